@@ -1,0 +1,19 @@
+FROM python:3.12-slim AS build
+RUN python -m venv /opt/steadyplant
+COPY . /source
+RUN /opt/steadyplant/bin/pip install --no-cache-dir /source
+
+FROM python:3.12-slim
+RUN useradd --system --uid 10001 --no-create-home steadyplant \
+    && install --directory --owner steadyplant --mode 700 /var/lib/steadyplant /var/cache/steadyplant
+COPY --from=build /opt/steadyplant /opt/steadyplant
+ENV PATH=/opt/steadyplant/bin:$PATH \
+    NUMBA_CACHE_DIR=/var/cache/steadyplant \
+    STEADYPLANT_DATA_DIR=/var/lib/steadyplant \
+    STEADYPLANT_HOST=0.0.0.0
+USER 10001
+# Compiles the kernels. On another kind of processor they are compiled again before the service is ready.
+RUN python -c "import worker.preload"
+EXPOSE 8000
+ENTRYPOINT ["steadyplant"]
+CMD ["serve"]
