@@ -1,0 +1,38 @@
+"""Step graphs, and the compiled engine that simulates and differentiates them."""
+
+import numpy as np
+
+from steadyplant.engine.blocks import CHUNK
+from steadyplant.engine.graph import Graph, Tensor, Value, concatenate, relu, sigmoid
+from steadyplant.engine.lanes import LANES
+from steadyplant.engine.program import Program
+from steadyplant.engine.simulator import Run, Simulator, Windows
+
+__all__ = [
+    "CHUNK",
+    "LANES",
+    "Graph",
+    "Program",
+    "Run",
+    "Simulator",
+    "Tensor",
+    "Value",
+    "Windows",
+    "concatenate",
+    "relu",
+    "sigmoid",
+    "warm_up",
+]
+
+
+def warm_up() -> None:
+    """Compiles every kernel, or loads it from numba's cache, so that no later call waits for that."""
+    graph = Graph()
+    graph.output(graph.input(1))
+    simulator = Simulator.of(graph, {})
+    one, row = np.ones(1), np.zeros(1, np.int64)
+    simulator.linearize(one, np.empty(0))
+    simulator.evaluate(one)[1](one)
+    table = np.ones((1, 1), np.float32)
+    simulator.gradient(table[None], np.empty((1, 0)), table[None])
+    simulator.errors(Windows(table, table, row, row, steps=1, washout=0), np.empty((1, 0)), one)
