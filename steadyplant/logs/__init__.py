@@ -1,0 +1,29 @@
+"""Plant logs: uploaded bytes -> the rows as logged -> evenly sampled records to train on."""
+
+from steadyplant.logs.log import Column, Log, LogData, LogSummary, Run
+from steadyplant.logs.options import ReadOptions
+from steadyplant.logs.read import read_log
+from steadyplant.logs.records import DataUsage, Prepared, prepare
+from steadyplant.logs.selection import Condition, Period, Selection
+from steadyplant.logs.signals import read_signals
+from steadyplant.logs.write import write_csv
+from steadyplant.names import match_names
+
+__all__ = [
+    "Column",
+    "Condition",
+    "DataUsage",
+    "Log",
+    "LogData",
+    "LogSummary",
+    "Period",
+    "Prepared",
+    "ReadOptions",
+    "Run",
+    "Selection",
+    "match_names",
+    "prepare",
+    "read_log",
+    "read_signals",
+    "write_csv",
+]

@@ -1,0 +1,156 @@
+"""Uploaded files -> one log: text -> table -> sheet for each file, then all their runs together."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from steadyplant.arrays import Array
+from steadyplant.errors import InputError
+from steadyplant.logs import limits
+from steadyplant.logs.describe import describe_column, describe_sampling
+from steadyplant.logs.log import Log, LogSummary, Run
+from steadyplant.logs.options import ReadOptions
+from steadyplant.logs.sheet import Sheet, read_sheet
+from steadyplant.logs.table import as_text, read_table
+from steadyplant.logs.text import to_text, unpack
+from steadyplant.logs.values import Signal
+from steadyplant.names import find_name, listing, match_names, same_unit
+
+
+def read_log(files: Sequence[tuple[str, bytes]], options: ReadOptions) -> Log:
+    """Read (name, content) pairs, each holding one or more runs."""
+    if not files:
+        raise InputError("There is no file. Send the log as `file`.")
+    limits.check_limit(len(files), limits.MAX_FILES, "files")
+    notes: list[str] = []
+    names = [name[:200] for name, _ in files]
+    sheets = _read_sheets(names, [data for _, data in files], options, notes)
+    signals = _joined(names, sheets, notes)
+    match_names([*options.text_columns, *options.number_columns], list(signals), "column")
+    match_names(
+        [entry.rpartition("=")[0] for entry in options.missing_values if "=" in entry],
+        list(signals),
+        "column",
+    )
+
+    runs, times = _runs(names, sheets)
+    columns = [describe_column(name, signal, options, notes) for name, signal in signals.items()]
+    if all(column.min is None for column in columns):
+        raise InputError(
+            f"{listing(names)}: no column besides the time holds numbers. Check `separator` and `decimal`, "
+            "or export the log with its values."
+        )
+    if texts := [column.name for column in columns if column.kind == "text"]:
+        notes.append(f"{listing(texts)}: text, which can select rows but not be modelled (`number_columns`).")
+    if len(columns) > max(100, 2 * sum(run.rows for run in runs)):
+        notes.append("There are far more columns than rows. If each row is a signal, transpose the file.")
+    step, regular = describe_sampling(times, notes)
+    summary = LogSummary(
+        rows=sum(run.rows for run in runs),
+        sample_time=None if sheets[0].counted else sheets[0].step or step,
+        regular=regular,
+        layout="long" if sheets[0].long else "wide",
+        timezone=options.timezone,
+        columns=columns,
+        runs=runs,
+        notes=notes,
+    )
+    frame = pl.DataFrame([signal.values.alias(name) for name, signal in signals.items()])
+    return Log(frame, np.concatenate(times), summary)
+
+
+def _read_sheets(
+    names: list[str], contents: list[bytes], options: ReadOptions, notes: list[str]
+) -> list[Sheet]:
+    limits.check_limit(sum(map(len, contents)), limits.MAX_BYTES, "bytes")
+    sheets, size, rows = [], 0, 0
+    noted: dict[str, list[str]] = {}
+    for name, data in zip(names, contents, strict=True):
+        own: list[str] = []
+        try:
+            data = unpack(data, limits.MAX_BYTES - size)
+            size += len(data)
+            limits.check_limit(size, limits.MAX_BYTES, "bytes unpacked")
+            sheet = read_sheet(read_table(to_text(data, options, own), options, own), options, own)
+            rows += len(sheet.clock.seconds)
+            limits.check_shape(rows, len(sheet.signals))
+        except InputError as error:
+            raise type(error)(f"{name}: {error}" if name else str(error)) from error
+        sheets.append(sheet)
+        for note in own:
+            noted.setdefault(note, []).append(name)
+    notes += [
+        note if len(found) == len(names) else f"{listing(found)}: {note}" for note, found in noted.items()
+    ]
+    counted = [name for name, sheet in zip(names, sheets, strict=True) if sheet.counted]
+    if 0 < len(counted) < len(sheets):
+        raise InputError(f"{listing(counted)} has no time column, but other files do. Set `sample_time`.")
+    return sheets
+
+
+def _joined(names: list[str], sheets: list[Sheet], notes: list[str]) -> dict[str, Signal]:
+    """The signals of all files, end to end. Columns go by name, not by place."""
+    if len(sheets) == 1:
+        return sheets[0].signals
+    found: dict[str, dict[int, Signal]] = {}
+    for i, sheet in enumerate(sheets):
+        earlier = [name for name in found if name not in sheet.signals]
+        matched = {}
+        for name, signal in sheet.signals.items():
+            alike = [] if name in found else find_name(name, earlier)
+            matched[alike[0] if len(alike) == 1 and alike[0] not in matched else name] = signal
+        if found and not found.keys() & matched.keys():
+            raise InputError(
+                f"{names[i]} has none of the columns of {names[0]}. The files of a dataset are runs of the "
+                "same signals: name them alike, or export all tags to one file."
+            )
+        for name, signal in matched.items():
+            found.setdefault(name, {})[i] = signal
+    heights = [len(sheet.clock.seconds) for sheet in sheets]
+    limits.check_shape(sum(heights), len(found))
+    if partial := [name for name, parts in found.items() if len(parts) < len(sheets)]:
+        notes.append(f"{listing(partial)}: not in every file, and missing where absent.")
+    return {name: _end_to_end(name, parts, heights) for name, parts in found.items()}
+
+
+def _end_to_end(name: str, parts: dict[int, Signal], heights: list[int]) -> Signal:
+    units = list(dict.fromkeys(part.unit for part in parts.values() if part.unit))
+    if not all(same_unit(units[0], unit) for unit in units):
+        raise InputError(f"The files give {name!r} in {listing(units)}. Export all in one unit.")
+    pieces = [
+        parts[i].values if i in parts else pl.Series(dtype=pl.Float64).clear(rows)
+        for i, rows in enumerate(heights)
+    ]
+    if any(piece.dtype == pl.String for piece in pieces):
+        pieces = [as_text(piece.fill_nan(None)) if piece.dtype == pl.Float64 else piece for piece in pieces]
+    states = sum((part.states for part in parts.values()), Counter[str]())
+    return Signal(pl.concat(pieces), units[0] if units else None, states)
+
+
+def _runs(names: list[str], sheets: list[Sheet]) -> tuple[list[Run], list[Array]]:
+    """Runs are named by the run column, else counted. A name that comes again gets `.2`, `.3`..."""
+    limits.check_limit(sum(len(sheet.starts) for sheet in sheets), limits.MAX_RUNS, "runs")
+    runs: dict[str, Run] = {}
+    times = []
+    repeats = Counter[str]()
+    for file, sheet in zip(names, sheets, strict=True):
+        for label, seconds in zip(sheet.labels, np.split(sheet.clock.seconds, sheet.starts[1:]), strict=True):
+            name = label = (label or str(len(runs) + 1))[:200]
+            while name in runs:
+                repeats[label] += 1
+                name = f"{label}.{repeats[label] + 1}"
+            start = sheet.clock.date(seconds[0])
+            # Subtraction leaves dust in the last digits: 100.1 - 100 is 0.09999999999999432.
+            digits = 14 - int(np.log10(max(np.abs(seconds).max(), 1e-12)))
+            time = np.round(seconds - seconds[0], digits) if seconds[0] else seconds
+            runs[name] = Run(
+                name=name,
+                file=file,
+                rows=len(time),
+                duration=time[-1],
+                start=start.isoformat() if start else None,
+            )
+            times.append(time)
+    return list(runs.values()), times

@@ -1,0 +1,140 @@
+"""Which rows and values of a log are fit to learn from, before any resampling."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from steadyplant.arrays import Array, Mask
+from steadyplant.logs.lab import Filling, find_filling, real_samples
+from steadyplant.logs.log import Log
+from steadyplant.logs.selection import Selection, selected_rows
+from steadyplant.logs.shutdowns import find_shutdowns
+from steadyplant.logs.suspects import find_stuck, stretches
+from steadyplant.names import match_names
+from steadyplant.schema import Schema
+
+
+class Stretch(Schema):
+    """Rows of one run, from `start` to `end` seconds after its first."""
+
+    run: str
+    start: float
+    end: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Screened:
+    inputs: Array
+    """(rows, inputs), NaN where missing."""
+    written: Mask
+    """(rows, inputs), false for an empty cell and true for a failed reading."""
+    outputs: Array
+    """(rows, outputs), NaN but for real measurements."""
+    keep: Mask
+    delays: list[int]
+    """Of each output, in the model's samples."""
+    left_out: Counter[str]
+    shutdowns: list[Stretch]
+
+    def __getitem__(self, rows: slice) -> "Screened":
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            written=self.written[rows],
+            outputs=self.outputs[rows],
+            keep=self.keep[rows],
+        )
+
+
+def screen(
+    log: Log, inputs: list[str], outputs: list[str], selection: Selection, notes: list[str]
+) -> Screened:
+    keep = selected_rows(log, selection)
+    left_out = Counter({"not selected": int(np.sum(~keep))})
+    values = np.empty((len(keep), len(inputs + outputs)), order="F")
+    written = np.empty((len(keep), len(inputs)), bool, order="F")
+    sentinels = {column.name: column.sentinel for column in log.summary.columns}
+    for i, name in enumerate(inputs + outputs):
+        values[:, i] = log.frame.get_column(name).to_numpy()
+        if sentinels[name] is not None and selection.suspect_values == "leave_out":
+            values[values[:, i] == sentinels[name], i] = np.nan
+            notes.append(f"{name!r} counts as missing where it is {sentinels[name]:g} (`suspect_values`).")
+    for i, name in enumerate(inputs):
+        written[:, i] = log.frame.get_column(name).is_not_null().to_numpy()
+    u, y = values[:, : len(inputs)], values[:, len(inputs) :]
+
+    down = np.zeros(len(keep), bool)
+    if selection.shutdowns == "leave_out":
+        down[keep] = find_shutdowns(u[keep], y[keep], _from_rest(log)[keep])
+    shutdowns = _stretches(log, down)
+    if shutdowns:
+        left_out["shutdown"] = int(down.sum())
+        notes.append(f"{down.sum()} rows in {len(shutdowns)} shutdown(s) are left out (`shutdowns`).")
+    keep = keep & ~down
+
+    fillings = dict(
+        zip(
+            match_names(list(selection.logged_as), outputs, "output"),
+            selection.logged_as.values(),
+            strict=True,
+        )
+    )
+    for name, column in zip(outputs, y.T, strict=True):
+        _keep_real_samples(name, column, u, keep, fillings.get(name), selection, notes)
+    delays = dict(
+        zip(
+            match_names(list(selection.analyser_delay), outputs, "output"),
+            selection.analyser_delay.values(),
+            strict=True,
+        )
+    )
+    return Screened(u, written, y, keep, [delays.get(name, 0) for name in outputs], left_out, shutdowns[:100])
+
+
+def _from_rest(log: Log) -> Mask:
+    """The first row of each run without a date: an experiment's, not a historian's."""
+    first = np.zeros(len(log.time), bool)
+    for run, rows in log.runs():
+        first[rows.start] = run.start is None
+    return first
+
+
+def _stretches(log: Log, mask: Mask) -> list[Stretch]:
+    return [
+        Stretch(run=run.name, start=log.time[rows][start], end=log.time[rows][end - 1], rows=end - start)
+        for run, rows in (log.runs() if mask.any() else [])
+        for start, end in zip(*stretches(mask[rows]), strict=True)
+    ]
+
+
+def _keep_real_samples(
+    name: str,
+    output: Array,
+    inputs: Array,
+    keep: Mask,
+    filling: Filling | None,
+    selection: Selection,
+    notes: list[str],
+) -> None:
+    """Set to NaN, in place, the values of an output that were filled in or stuck."""
+    rows = np.flatnonzero(np.isfinite(output))
+    if filling is None:
+        judged = rows[keep[rows]]
+        held = (
+            pl.Series(u, nan_to_null=True).forward_fill().fill_null(0).to_numpy()[judged] for u in inputs.T
+        )
+        filling = find_filling(output[judged], [np.diff(u, prepend=u[:1]) != 0 for u in held])
+    if filling != "measured":
+        real = rows[real_samples(output[rows], filling)]
+        output[np.setdiff1d(rows, real, assume_unique=True)] = np.nan
+        notes.append(
+            f"{name!r} is {filling} between {len(real)} real samples, and only those are used (`logged_as`)."
+        )
+    elif selection.suspect_values == "leave_out" and (stuck := find_stuck(output) & keep).any():
+        output[stuck] = np.nan
+        notes.append(
+            f"{name!r} counts as missing in {stuck.sum()} rows where it is stuck (`suspect_values`)."
+        )

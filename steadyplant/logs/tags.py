@@ -1,0 +1,173 @@
+"""The long layout, with one row for each tag and instant -> one column for each tag."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.errors import InputError
+from steadyplant.logs import limits
+from steadyplant.logs.cells import safe_name
+from steadyplant.logs.options import NONE, ReadOptions
+from steadyplant.logs.sampling import find_sampling
+from steadyplant.logs.table import Table
+from steadyplant.logs.values import CellReader, Signal
+from steadyplant.names import listing, match_names
+
+MARKER = r"^\$.*\$$"
+"""In place of a tag, an event of the logger itself, such as `$RT_OFF$`."""
+
+_THING = "tag|var|variable|signal|sensor|point|item|channel|parameter|metric|field"
+_TAGS = rf"({_THING})?(name|path)", _THING, rf"({_THING})(id|index)"
+_VALUES = (rf"({_THING}|real|float|num|numeric)?(value|val)|reading|wert|valor",)
+_QUALITIES = r"(data|opc)?quality(code)?|validity", r"status(code)?"
+_GOOD = r"(?i)^(?:good.*|ok|valid|true|normal)$"
+_BAD = r"(?i)^(?:bad|uncertain|questionable|suspect|invalid|false|error|fail).*"
+
+
+@dataclass(frozen=True)
+class LongLayout:
+    tag: str
+    value: str
+    quality: str | None = None
+    unit: str | None = None
+
+
+def _named(table: Table, asked: str | None, patterns: tuple[str, ...]) -> str | None:
+    if asked:
+        return None if asked == NONE else match_names([asked], table.cells.columns, "column")[0]
+    bare = {name: re.sub(r"[\W_]", "", name.lower()) for name in table.cells.columns}
+    return next((name for pattern in patterns for name in bare if re.fullmatch(pattern, bare[name])), None)
+
+
+def find_long_layout(table: Table, time: list[str], options: ReadOptions) -> LongLayout | None:
+    asked = options.layout == "long" or options.tag_column or options.value_column
+    if options.layout in ("wide", "pairs") or not (asked or time):
+        return None
+    tag, value = _named(table, options.tag_column, _TAGS), _named(table, options.value_column, _VALUES)
+    quality = _named(table, options.quality_column, _QUALITIES)
+    others = [name for name in table.cells.columns if name not in (*time, quality, options.run_column)]
+    # Whatever they are called, a label and a number at repeating times can be little else.
+    if len(others) == 2 and time and not (tag and value):
+        words, numbers = sorted(others, key=partial(_count_numbers, table))
+        labelled = not _count_numbers(table, words) and not is_run_name(words)
+        if asked or (
+            labelled and table.cells.select(time).is_duplicated().any() and _tags_differ(table, words, time)
+        ):
+            tag, value = tag or words, value or numbers
+    if asked and not (tag and value and time and len({tag, value, *time}) == 2 + len(time)):
+        raise InputError(
+            "The long layout needs three columns. Set `time_column`, `tag_column` and `value_column`."
+        )
+    if not (tag and value) or {tag, value} & set(time):
+        return None
+    return LongLayout(tag, value, quality, _named(table, None, (r"(eng|engineering)?units?|uom",)))
+
+
+def _count_numbers(table: Table, name: str) -> int:
+    return int(table.labels(name).head(200).str.contains(r"^[-+]?[\d.,]+([eE].*)?$").sum())
+
+
+def _tags_differ(table: Table, name: str, time: list[str]) -> bool:
+    """Whether the label tells apart most rows of one stamp, as a tag does and a mode does not."""
+    stamps = table.cells.select(time).n_unique()
+    return table.cells.select(*time, name).n_unique() - stamps > (len(table.lines) - stamps) / 2
+
+
+def is_run_name(name: str) -> bool:
+    pattern = r"(run|experiment|exp|trial|test|trajectory|traj|episode|batch)[ _]?(id|no|nr|number|name)?"
+    return re.fullmatch(pattern, name.lower()) is not None
+
+
+def good_rows(table: Table, name: str, options: ReadOptions, notes: list[str]) -> Mask:
+    """Good is 192 in OPC, 1 in WinCC and 0 elsewhere, so only clear cases are guessed."""
+    quality = table.labels(name)
+    codes = quality.drop_nulls().unique().sort()
+    numbers = codes.cast(pl.Float64, strict=False)
+    if options.good_quality:
+        asked = [code.strip().lower() for entry in options.good_quality for code in entry.split(",")]
+        good = codes.filter(codes.str.to_lowercase().is_in(asked))
+        if good.is_empty():
+            raise InputError(
+                f"No row has a quality in `good_quality`. {name!r} holds {listing(codes.to_list())}."
+            )
+    elif codes.str.contains(_GOOD).any() or (len(codes) and codes.str.contains(_BAD).all()):
+        good = codes.filter(codes.str.contains(_GOOD))
+    elif name.lower() == "validity":
+        good = codes.filter(numbers == 1)
+    elif numbers.is_between(192, 219).any():
+        good = codes.filter(numbers.is_between(192, 219))
+    elif len(codes) <= 1:
+        good = codes
+    else:
+        row = (quality != quality.drop_nulls()[0]).arg_true()[0]
+        raise InputError(
+            f"{table.where(row, name)} is one of the quality codes {listing(codes.to_list())}, whose meaning "
+            "depends on the vendor. List the good ones in `good_quality`, or set `quality_column=none`."
+        )
+    notes.append(
+        f"Values count as good where {name!r} is {listing(good.to_list()) or 'good'} (`good_quality`)."
+    )
+    return quality.is_in(good.to_list()).fill_null(True).to_numpy()
+
+
+def apply_quality_columns(signals: dict[str, Signal], notes: list[str]) -> None:
+    """In the wide layout, `TI101 Quality` saying `Bad` fails that row of `TI101` or `TI101 Value`."""
+    for name, quality in signals.items():
+        found = re.fullmatch(r"(?i)(.+?)[ ._]?(?:quality|status)", name)
+        if not found or quality.values.dtype != pl.String or not quality.values.str.contains(_GOOD).any():
+            continue
+        for judged in signals:
+            if re.fullmatch(rf"(?i){re.escape(found[1])}([ ._]?value)?", judged):
+                notes.append(f"{judged!r} is missing where {name!r} is bad (`quality_column=none` keeps it).")
+                signals[judged].fail(quality.values.str.contains(_BAD), "quality " + quality.values)
+
+
+def fastest_step(time: Array, series: Indices) -> float | None:
+    """The sample time of the tag that is logged most often."""
+    busiest = find_sampling(np.unique(time[series == np.bincount(series).argmax()]))
+    return busiest.step if busiest else None
+
+
+def scans(time: Array, tags: Indices, step: float | None) -> Array:
+    """The times, with those of one scan made equal: a logger stamps its tags a moment apart."""
+    instants, which = np.unique(time, return_inverse=True)
+    starts = np.diff(instants, prepend=-np.inf) > 0.02 * (step or 0)
+    if starts.all():
+        return time
+    scan = (np.cumsum(starts) - 1)[which]
+    merged = instants[starts][scan]
+    pairs = [pl.Series(index * (tags.max() + 1) + tags).n_unique() for index in (which, scan)]
+    return merged if pairs[0] == pairs[1] and np.max(time - merged) <= 0.1 * (step or 0) else time
+
+
+def spread(
+    table: Table, layout: LongLayout, rows: Indices, options: ReadOptions, notes: list[str]
+) -> dict[str, Signal]:
+    """A signal for each tag. Row i of the table belongs in row `rows[i]`, and these do not decrease."""
+    tags = table.labels(layout.tag).alias("tag").to_frame().with_row_index()
+    groups = tags.group_by("tag").agg("index")
+    groups = groups[
+        np.argsort([table.lines[index.to_numpy()].min() for index in groups["index"]], kind="stable")
+    ]
+    height = int(rows[-1]) + 1
+    limits.check_shape(height, len(groups))
+    good = good_rows(table, layout.quality, options, notes) if layout.quality else np.ones(len(rows), bool)
+    reader = CellReader(table.decimal, options)
+    signals = {}
+    for tag, index in zip(groups["tag"], groups["index"], strict=True):
+        tag, own = safe_name(tag), index.to_numpy()
+        part = table.take(own)
+        signal = reader.signal(part.column(layout.value).alias(tag), partial(part.where, name=layout.value))
+        if layout.quality:
+            signal.fail(pl.Series(~good[own]), "quality " + part.labels(layout.quality))
+        units = part.labels(layout.unit).drop_nulls().unique().sort().to_list() if layout.unit else []
+        if len(units) > 1:
+            raise InputError(f"The tag {tag!r} is logged in {listing(units)}. Export it in one unit.")
+        signal.unit = units[0] if units else table.header.units.get(tag, signal.unit)
+        signal.values = signal.values.clear(height).scatter(rows[own], signal.values)
+        signals[tag] = signal
+    return signals
