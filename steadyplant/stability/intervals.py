@@ -1,0 +1,91 @@
+"""Interval arithmetic, rounded outward."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyplant.arrays import Array
+from steadyplant.stability.rounding import SLACK, TINY, down, up
+
+
+@dataclass(frozen=True)
+class Box:
+    """All vectors with low <= x <= high. An end may be infinite."""
+
+    low: Array
+    high: Array
+
+    __array_ufunc__ = None  # so that `matrix @ box` comes to __rmatmul__
+
+    @classmethod
+    def around_zero(cls, size: int, radius: float = np.inf) -> "Box":
+        return cls(np.full(size, -radius), np.full(size, radius))
+
+    @classmethod
+    def join(cls, boxes: Iterable["Box"]) -> "Box":
+        lows, highs = zip(*((box.low, box.high) for box in boxes), strict=True)
+        return cls(np.concatenate(lows), np.concatenate(highs))
+
+    @classmethod
+    def outward(cls, low: Array, high: Array, error: Array | float = 0.0) -> "Box":
+        """An end that overflow has made NaN is unknown, and so infinite."""
+        low, high = down(low) - error - TINY, up(high) + error + TINY
+        return cls(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))
+
+    @property
+    def magnitude(self) -> Array:
+        return np.maximum(np.abs(self.low), np.abs(self.high))
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def __getitem__(self, key: slice | list[int] | np.ndarray) -> "Box":
+        return Box(self.low[key], self.high[key])
+
+    def __contains__(self, other: "Box | Array | float") -> bool:
+        low, high = (other.low, other.high) if isinstance(other, Box) else (other, other)
+        return bool(np.all(self.low <= low) and np.all(high <= self.high))
+
+    def __add__(self, other: "Box | Array") -> "Box":
+        other = other if isinstance(other, Box) else Box(other, other)
+        return Box.outward(self.low + other.low, self.high + other.high)
+
+    def __mul__(self, other: "Box") -> "Box":
+        corners = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
+        return Box.outward(np.min(corners, axis=0), np.max(corners, axis=0))
+
+    def __rmatmul__(self, matrix: Array) -> "Box":
+        ends = np.where(matrix == 0, 0.0, [matrix * self.low, matrix * self.high])
+        error = SLACK * np.abs(ends).max(axis=0).sum(axis=1)
+        return Box.outward(ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1), error)
+
+    def clipped(self, low: float, high: float) -> "Box":
+        return Box(np.clip(self.low, low, high), np.clip(self.high, low, high))
+
+
+def _logistic(x: Array) -> Array:
+    return np.exp(-np.logaddexp(0.0, -x))
+
+
+def sigmoid(a: Box) -> Box:
+    return Box.outward(_logistic(a.low), _logistic(a.high)).clipped(0.0, 1.0)
+
+
+def complement(a: Box) -> Box:
+    """1 - sigmoid(a), computed as sigmoid(-a) so that it keeps its precision near zero."""
+    return sigmoid(Box(-a.high, -a.low))
+
+
+def tanh(a: Box) -> Box:
+    return Box.outward(np.tanh(a.low), np.tanh(a.high)).clipped(-1.0, 1.0)
+
+
+def sigmoid_slope(a: Box) -> Array:
+    """The largest slope over the box, which is at its point nearest zero."""
+    nearest = np.clip(0.0, a.low, a.high)
+    return up(_logistic(nearest) * _logistic(-nearest)) + TINY
+
+
+def tanh_slope(a: Box) -> Array:
+    return 4 * sigmoid_slope(Box(2 * a.low, 2 * a.high))

@@ -1,0 +1,51 @@
+"""Floating-point results made into bounds that hold in real arithmetic.
+
+A sum of n products, a singular value of an n x n matrix and an elementary function are each off by at
+most a small multiple of n 2^-53 of the size of their terms. SLACK is far above that at any size
+that a model may have.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from steadyplant.arrays import Array
+
+SLACK = 1e-11
+TINY = 1e-300
+"""Covers what underflow loses."""
+
+
+class Unproved(Exception):
+    """An inequality did not verify. This says nothing about whether it is true."""
+
+
+def up(value: Any) -> Any:
+    """Above the exact result of a short calculation with no cancellation."""
+    return value + SLACK * np.abs(value)
+
+
+def down(value: Any) -> Any:
+    return value - SLACK * np.abs(value)
+
+
+def norm2(matrix: Array) -> float:
+    """An upper bound on the largest singular value."""
+    return float(up(np.linalg.norm(matrix, 2))) if np.isfinite(matrix).all() else np.inf
+
+
+def resolvent(M: Array, B: Array) -> Array:
+    """G >= 0 with M G + B <= G, for M, B >= 0 and rho(M) < 1. Such a G bounds (I - M)^-1 B from above.
+
+    The solver only proposes G. What counts is the inequality, which is verified.
+    """
+    if not (np.isfinite(M).all() and np.isfinite(B).all()):
+        raise Unproved
+    floor = 1e-9 * B.max(axis=0, initial=0.0)
+    try:
+        G = np.linalg.solve((1 - 10 * SLACK) * np.eye(len(M)) - M, B + floor)
+    except np.linalg.LinAlgError:
+        raise Unproved from None
+    if not (np.isfinite(G).all() and (G >= 0).all() and (up(M @ G + B) <= G).all()):
+        raise Unproved
+    return G
