@@ -1,0 +1,24 @@
+"""From a log and a spec to a certified model: `pose` the problem, then `train`."""
+
+import numpy as np
+
+from steadyplant import engine, prediction
+from steadyplant.training import windows
+from steadyplant.training.evaluation import evaluate
+from steadyplant.training.monitor import Monitor, Progress
+from steadyplant.training.optimisers import Adaptive
+from steadyplant.training.pipeline import train
+from steadyplant.training.problem import Problem, pose
+from steadyplant.training.spec import ModelSpec
+
+__all__ = ["ModelSpec", "Monitor", "Problem", "Progress", "evaluate", "pose", "train", "warm_up"]
+
+
+def warm_up() -> None:
+    """Compiles or loads every kernel that training uses, and imports what it would import late."""
+    import scipy.optimize  # noqa: F401
+
+    engine.warm_up()
+    prediction.warm_up()
+    windows.warm_up()
+    Adaptive("soap", [(2, 2)]).direction(np.ones(4))
