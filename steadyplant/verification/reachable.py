@@ -1,0 +1,104 @@
+"""The set that a model's outputs stay in, and whether that is safe (Bonassi et al., section 5.1)."""
+
+import numpy as np
+
+from steadyplant.errors import InputError
+from steadyplant.model import Model
+from steadyplant.signals import by_name
+from steadyplant.stability.intervals import Box
+from steadyplant.verification import certified, setting, wording
+from steadyplant.verification.experiment import Experiment, box_of, sides_of
+from steadyplant.verification.results import MismatchBound, ReachableSet, Verdict
+from steadyplant.verification.sampling import Sample
+from steadyplant.verification.setting import as_box, as_ranges, overlap
+from steadyplant.verification.spec import ReachableSetSpec
+from steadyplant.verification.sweep import Progress
+from steadyplant.verification.templates import Template
+
+_VERDICTS = {
+    "proved": "Safe: the certificate keeps the model in the safe set for all time, for any input in range.",
+    "probable": "Safe in that sense: the bounds lie in the safe set, and the search found no input that "
+    "leaves it.",
+    "undecided": "Not shown to be safe: no input was found that takes the model out of the safe set, but {}.",
+}
+
+
+def free_parameters(model: Model, spec: ReachableSetSpec) -> int:
+    return 2 * len(model.definition.outputs) if spec.template == "free_box" else 1
+
+
+def completed(model: Model, spec: ReachableSetSpec, mismatch: MismatchBound | None) -> ReachableSetSpec:
+    names = model.definition.outputs
+    if spec.template == "free_box" and (spec.center or spec.semi_axes):
+        raise InputError(
+            'center and semi_axes shape a scaled template. Set template to "box" or "ellipsoid".'
+        )
+    if mismatch and mismatch.bounds.keys() != set(names):
+        raise InputError("The mismatch bound is for other outputs. Use one that was made for this model.")
+    if mismatch and mismatch.horizon < spec.horizon:
+        raise InputError(
+            f"The mismatch bound holds for {mismatch.horizon} samples, and the horizon is {spec.horizon}. "
+            "Shorten the horizon, or bound the mismatch over longer windows."
+        )
+    named = {
+        field: by_name(getattr(spec, field), names, "output") for field in ("center", "semi_axes", "safe_set")
+    }
+    return setting.completed(model, spec.model_copy(update=named), free_parameters(model, spec))
+
+
+def reachable_set(
+    model: Model, spec: ReachableSetSpec, mismatch: MismatchBound | None, threads: int, progress: Progress
+) -> ReachableSet:
+    spec, names = completed(model, spec, mismatch), model.definition.outputs
+    experiment, safe_set = Experiment(model, spec), as_box(spec.safe_set, names)
+    template = None if spec.template == "free_box" else Template.shaped(experiment, spec)
+    measure = template.scale_needed if template else None
+    sample = Sample.take(
+        experiment, spec, free_parameters(model, spec), threads, progress, measure, sides_of(safe_set)
+    )
+
+    proved, scale = certified.output_set(model, spec), float(sample.ceilings[-1])
+    bounds = template.enclosure(scale) if template else overlap(box_of(sample.ceilings), proved)
+    error = as_box(mismatch.bounds, names) if mismatch else None
+    found, judged = box_of(sample.searched), bool(np.isfinite(sides_of(safe_set)).any())
+    verdict = _verdict(safe_set, bounds, found, proved, error) if judged else None
+
+    # The worst run is the one nearest to a limit, or else the one furthest from the middle.
+    middle, unit = (template.center, template.semi_axes) if template else model.definition.scaling(names)
+    zero = sides_of(safe_set) if judged else np.r_[middle, -middle]
+    inputs, outputs = setting.inputs_used(model, spec), box_of(sample.drawn)
+    account = sample.account(zero, np.tile(unit, 2), inputs, outputs, proved)
+
+    region = "the ellipsoid scaled_set" if spec.template == "ellipsoid" else "bounds"
+    sentences = [
+        wording.guarantee(spec, sample.epsilon, f"the outputs leave {region}"),
+        wording.of_the_plant(spec, sample.epsilon, mismatch) if mismatch else wording.NOT_THE_PLANT,
+    ]
+    if verdict == "unsafe":
+        sentences.append(wording.counterexample(account["worst_found"]))
+    elif verdict:
+        cause = (
+            "the mismatch could take the plant out" if bounds in safe_set else "the bounds do not lie in it"
+        )
+        sentences.append(_VERDICTS[verdict].format(cause))
+    return ReachableSet(
+        **account,
+        statement=" ".join(sentences),
+        bounds=as_ranges(bounds, names),
+        scaled_set=template.described(scale, names) if template else None,
+        safe=verdict in ("proved", "probable") if verdict else None,
+        verdict=verdict,
+        unsafe_scenarios=sample.swept.tally.beyond if verdict else None,
+        mismatch=mismatch,
+        plant_bounds=None if error is None else as_ranges(bounds + error, names),
+    )
+
+
+def _verdict(safe_set: Box, bounds: Box, found: Box, proved: Box, mismatch: Box | None) -> Verdict:
+    if found not in safe_set:
+        return "unsafe"
+    if mismatch is not None:
+        return "probable" if setting.hull(bounds, found) + mismatch in safe_set else "undecided"
+    if proved in safe_set:
+        return "proved"
+    return "probable" if bounds in safe_set else "undecided"

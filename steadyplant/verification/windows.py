@@ -1,0 +1,67 @@
+"""Cuts a log into windows whose errors may be taken as independent: one a run, or far enough apart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyplant.model import LEAD_ROWS, Model
+from steadyplant.record import Record
+from steadyplant.stability.certificate import SETTLED
+from steadyplant.verification.setting import as_box
+from steadyplant.verification.spec import MAX_HORIZON, MAX_WINDOWS, MismatchSpec
+
+_MANY_RUNS = 10
+_HORIZON = 100
+_LONGEST_RESPONSE = 20_000
+
+
+@dataclass(frozen=True)
+class Cut:
+    lead: int
+    horizon: int
+    gap: int
+    one_per_run: bool
+
+    @classmethod
+    def chosen(cls, model: Model, spec: MismatchSpec, records: list[Record]) -> "Cut":
+        """With the spec's defaults filled in. They depend on the lengths of runs, never on their values."""
+        longest: dict[str, int] = {}
+        for record in records:
+            longest[record.run] = max(longest.get(record.run, 0), len(record))
+        whole_runs = spec.horizon is None and len(longest) >= _MANY_RUNS
+        # A few runs that were cut short should not shorten all the others.
+        rows = int(np.quantile(list(longest.values()), 0.1 if whole_runs else 1.0, method="lower"))
+        lead = spec.lead or min(LEAD_ROWS, max(rows // 4, 1)) + int(model.definition.delays.max())
+        horizon = spec.horizon or max(min(rows - lead, MAX_HORIZON if whole_runs else _HORIZON), 1)
+        gap = settling(model) if spec.gap is None else spec.gap
+        crowded = sum(map(len, records)) // MAX_WINDOWS - lead - horizon
+        return cls(lead, horizon, max(gap, crowded), spec.one_per_run or whole_runs)
+
+    def windows(self, records: list[Record], sample_time: float) -> Iterator[Record]:
+        """Each with its lead, and with a measurement of every output after that."""
+        length = self.lead + self.horizon
+        free_from: dict[str, float] = {}
+        for record in records:
+            first = int(np.searchsorted(record.time, free_from.get(record.run, -np.inf)))
+            for start in range(first, len(record) - length + 1, length + self.gap):
+                window = record[start : start + length]
+                if np.isfinite(window.outputs[self.lead :]).any(axis=0).all():
+                    yield window
+                    pause = np.inf if self.one_per_run else (self.gap + 0.5) * sample_time
+                    free_from[record.run] = window.time[-1] + pause
+                    if self.one_per_run:
+                        break
+
+
+@np.errstate(all="ignore")
+def settling(model: Model) -> int:
+    """Samples until the model has forgotten a step of any input. The certificate's figure is far longer."""
+    inputs = as_box(model.definition.input_range, model.definition.inputs)
+    middle, quarter = (inputs.low + inputs.high) / 2, (inputs.high - inputs.low) / 4
+    steps = min(model.certificate.delta_iss.settling_samples or _LONGEST_RESPONSE, _LONGEST_RESPONSE)
+    held = np.tile(middle, (steps + 1, 1))
+    responses = [model.simulator.run(held, model.rest(middle + du)).outputs for du in np.diag(quarter)]
+    left = np.abs(responses - model.simulator.run(held[:1], model.rest(middle)).outputs).max(axis=0)
+    unsettled = ~(left <= SETTLED * left.max(axis=0)).all(axis=1)
+    return int(np.flatnonzero(unsettled).max(initial=0)) + 1
