@@ -1,0 +1,75 @@
+"""One step's request as arrays, once its names and values are seen to fit the controller."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyplant.arrays import Array, Mask
+from steadyplant.control.design import Design
+from steadyplant.control.limits import Limits
+from steadyplant.control.spec import Series, StepRequest, Zone
+from steadyplant.errors import InputError
+from steadyplant.names import listing
+from steadyplant.signals import by_name
+from steadyplant.stability.intervals import Box
+
+
+class Demand(NamedTuple):
+    measurement: Array
+    """(ny,), NaN where there is none."""
+    applied: Array
+    """(nu,)."""
+    forecast: Array
+    """(horizon, nu): of the disturbances and the manual inputs. The free inputs stay as applied."""
+    free: Mask
+    reference: Box
+    """(horizon, ny), infinite for an output that is free."""
+    limits: Limits
+
+
+def read(request: StepRequest, design: Design, limits: Limits, before: Array | None) -> Demand:
+    """`before` starts with the last step's inputs. It supplies any disturbance that `applied` leaves out."""
+    names, horizon = limits.definition.inputs, design.horizon
+    applied = by_name(request.applied, names, "input")
+    disturbances = by_name(request.disturbances, design.disturbances, "measured disturbance")
+    if absent := [name for name in design.inputs if name not in applied]:
+        raise InputError(f"`applied` lacks {listing(absent)}. Give what acted since the last measurement.")
+    if absent := [name for name in design.disturbances if name not in disturbances and name not in applied]:
+        raise InputError(f"`disturbances` lacks {listing(absent)}. Give each one's value now.")
+    manual = by_name(request.manual, design.inputs, "manipulated input")
+    given = applied | disturbances | {name: value for name, value in manual.items() if value is not None}
+    forecast = table(given, names, horizon)
+    earlier = forecast[0] if before is None else before
+    measured = by_name(request.measurement, design.outputs, "output")
+    return Demand(
+        measurement=np.array([measured.get(name) for name in design.outputs], dtype=float),
+        applied=np.array([applied.get(name, earlier[j]) for j, name in enumerate(names)]),
+        forecast=forecast,
+        free=np.array([name in design.inputs and name not in manual for name in names]),
+        reference=zones(request.reference, design.outputs, horizon),
+        limits=limits.changed(request),
+    )
+
+
+def table(series: Mapping[str, Series | None], names: list[str], rows: int, absent: float = 0.0) -> Array:
+    """(rows, signals). A series that is too short holds its last value."""
+    columns = np.empty((rows, len(names)))
+    for j, name in enumerate(names):
+        values = series.get(name)
+        if isinstance(values, list):
+            columns[: len(values), j], columns[len(values) :, j] = values[:rows], values[-1]
+        else:
+            columns[:, j] = absent if values is None else values
+    return columns
+
+
+def zones(reference: Mapping[str, Series | Zone], outputs: list[str], rows: int) -> Box:
+    given = by_name(reference, outputs, "output")
+    lows = {name: entry.low if isinstance(entry, Zone) else entry for name, entry in given.items()}
+    highs = {name: entry.high if isinstance(entry, Zone) else entry for name, entry in given.items()}
+    low, high = table(lows, outputs, rows, -np.inf), table(highs, outputs, rows, np.inf)
+    if (low > high).any():
+        name = outputs[(low > high).any(axis=0).argmax()]
+        raise InputError(f"The zone of {name!r} has its low end above its high end. Swap them.")
+    return Box(low, high)

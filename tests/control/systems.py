@@ -1,0 +1,110 @@
+"""Small models with known weights, and a loop to run controllers in."""
+
+from functools import cache
+
+import numpy as np
+
+from steadyplant.control.controller import Controller
+from steadyplant.control.spec import ControllerSpec, StepRequest
+from steadyplant.export.importing import WeightsSpec, from_weights
+
+
+def imported(family, weights, inputs=("u",), outputs=("y",), **fields):
+    return from_weights(WeightsSpec(family=family, weights=weights, inputs=inputs, outputs=outputs, **fields))
+
+
+def lag(pole=0.9, gain=2.0, **fields):
+    """y+ = pole y + (1 - pole) gain u, for u in [-1, 1]."""
+    return imported("linear", {"A": [[pole]], "B": [[(1 - pole) * gain]], "C": [[1.0]]}, **fields)
+
+
+def coupled(gains=((1.0, 0.4), (0.3, 1.0)), **fields):
+    """A lag to each output, with these steady gains from the inputs a, b, ..."""
+    ny, nu = np.shape(gains)
+    poles = np.array([0.8, 0.9])[:ny]
+    weights = {"A": np.diag(poles), "B": (1 - poles)[:, None] * gains, "C": np.eye(ny)}
+    return imported("linear", weights, tuple("abc"[:nu]), tuple("yz"[:ny]), **fields)
+
+
+@cache
+def network(family, feedthrough=False, delay=0, layers=1):
+    """A certified model of u -> y whose recurrence runs mostly through y, so that measuring y helps."""
+    rng, n = np.random.default_rng(1), 3
+    C = rng.uniform(0.3, 0.6, (1, n))
+
+    def through_y(size):
+        return size * rng.uniform(0.5, 1, (n, 1)) @ C + 0.01 * rng.normal(size=(n, n))
+
+    def layer(gates, sizes, width):
+        weights = {f"b{gate}": 0.1 * rng.normal(size=n) for gate in gates}
+        weights |= {f"W{gate}": 0.05 * rng.normal(size=(n, width)) for gate in gates}
+        weights[f"W{gates[-1]}"] = rng.uniform(0.5, 1, (n, width)) / width
+        return weights | {f"U{gate}": through_y(size) for gate, size in zip(gates, sizes, strict=True)}
+
+    widths = [1, n][:layers]
+    weights = {
+        "gru": {"layers": [layer("zfr", (0.5, 0.3, 0.2), width) for width in widths], "C": C},
+        "lstm": {"layers": [layer("fioc", (0.05, 0.05, 0.05, 0.9), width) for width in widths], "C": C},
+        "linear": {"A": 0.3 * np.eye(n) + through_y(0.5), "B": np.full((n, 1), 0.1), "C": C},
+        "esn": {
+            "Wx": 0.2 * np.eye(n),
+            "Wu": np.full((n, 1), 0.4),
+            "Wy": np.full((n, 1), 0.45),
+            "Wout1": C,
+            "Wout2": [[0.1]],
+        },
+        "nnarx": {
+            "Uy": 0.1 * rng.normal(size=(n, 2)),
+            "Uu": rng.uniform(0.2, 0.4, (n, 3)),
+            "b1": np.zeros(n),
+            "U0": 0.02 * C,
+            "Ay": [[-0.64, 1.6]],
+        },
+    }[family]
+    model = imported(family, weights, feedthrough=feedthrough, delay={"u": delay})
+    assert model.certificate.delta_iss.certified
+    return model
+
+
+def controller(model, **spec):
+    return Controller(model, ControllerSpec(**spec))
+
+
+class Loop:
+    """A controller and a model as its plant, which starts at rest. `u` and `y` have a row for each step."""
+
+    def __init__(self, controller, plant=None, start=0.0):
+        self.controller, self.plant = controller, plant or controller.model
+        self.names = self.plant.definition
+        self.applied = dict.fromkeys(self.names.inputs, start)
+        self.x = self.plant.rest(np.array(list(self.applied.values())))
+        self.state, self.steps, self._u, self._y = None, [], [], []
+        self._advance()
+
+    def _advance(self):
+        u = np.array(list(self.applied.values()))
+        outputs, states = self.plant.simulator.trajectory(np.array([u, u]), self.x)
+        self.output, self.x = outputs[int(not self.names.feedthrough)], states[1]
+
+    def run(self, count, reference, offset=0.0, **fields):
+        """The last step. `offset` is added to the outputs, and `fields` go into each request."""
+        for _ in range(count):
+            y = self.output + offset
+            measurement = dict(zip(self.names.outputs, y, strict=True))
+            known = {"measurement": measurement, "applied": self.applied, "state": self.state}
+            step = self.controller.step(StepRequest(reference=reference, **known | fields))
+            now = {name: np.ravel(value)[0] for name, value in fields.get("disturbances", {}).items()}
+            self.applied, self.state = self.applied | step.input | now, step.state
+            self.steps.append(step)
+            self._u.append(list(self.applied.values()))
+            self._y.append(y)
+            self._advance()
+        return step
+
+    @property
+    def u(self):
+        return np.array(self._u)
+
+    @property
+    def y(self):
+        return np.array(self._y)
