@@ -1,0 +1,1 @@
+"""Predictive controllers, and their steps."""

@@ -1,0 +1,1 @@
+"""A stored model as ONNX, C or an FMU."""

@@ -1,0 +1,1 @@
+"""The flow function of a model in continuous time."""

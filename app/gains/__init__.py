@@ -1,0 +1,1 @@
+"""Signed gains and step responses of a stored model."""

@@ -1,0 +1,1 @@
+"""Linear models around an equilibrium of a stored model."""

@@ -1,0 +1,22 @@
+from pydantic import Field
+
+from app.http.routing import READ, api_router
+from app.http.schemas import example
+from app.models.queries import models
+from steadyplant.control.linearization import Linearization, linearize
+from steadyplant.control.spec import Number
+from steadyplant.schema import Schema
+
+router = api_router("linearization")
+
+
+class LinearizationRequest(Schema):
+    model_config = example(inputs={"qa": 1.6, "qb": 2.0})
+
+    inputs: dict[str, Number] = Field(description="The constant value of each input.")
+
+
+@router.post("/models/{model_id}/linearize", openapi_extra=READ)
+def linearize_model(model_id: str, request: LinearizationRequest) -> Linearization:
+    """The equilibrium for a constant input, and A, B, C, D around it in the plant's units."""
+    return linearize(models.get(model_id), request.inputs)

@@ -1,0 +1,1 @@
+"""Models: trained here, imported, or certified anew for another range."""

@@ -1,0 +1,1 @@
+"""What the plots show, as plain data. `static/charts.js` draws it."""

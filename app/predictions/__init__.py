@@ -1,0 +1,1 @@
+"""The soft sensor: estimates and forecasts from live rows."""

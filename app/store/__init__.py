@@ -1,0 +1,1 @@
+"""The SQL store, which holds everything: SQLite in one process tree, PostgreSQL for a site."""

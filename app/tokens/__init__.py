@@ -1,0 +1,1 @@
+"""Bearer tokens, which are made and revoked from the command line."""

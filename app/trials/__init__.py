@@ -1,0 +1,1 @@
+"""Closed-loop runs of a controller against a stored model."""

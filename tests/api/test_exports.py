@@ -1,0 +1,68 @@
+import json
+import warnings
+from io import BytesIO
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+
+from steadyplant.client import Client
+from steadyplant.export.fmu import PLATE_FILE
+from steadyplant.plants import QUADRUPLE_TANK as TANK
+from tests.export.specimens import CModel, assert_matches, run_onnx
+from tests.support.api import ok, refused
+
+pytestmark = pytest.mark.one_set_up
+
+START = {"start": ["qa=1.5", "QB=2"]}
+
+
+def test_the_exports_of_a_trained_model_start_as_simulate_does_and_follow_it(api, model, tmp_path):
+    path = f"/v1/models/{model['id']}"
+    inputs = np.r_[[[1.5, 2]], np.random.default_rng(0).uniform(1.2, 2.2, (100, 2)).repeat(10, axis=0)]
+    reply = ok(
+        api.post(f"{path}/simulate", json={"inputs": dict(zip(TANK.inputs, inputs.T.tolist(), strict=True))})
+    )
+    expected = np.array(list(reply["outputs"].values())).T
+
+    outputs, metadata = run_onnx(api.get(f"{path}/onnx", params=START).content, inputs)
+    assert_matches(outputs, expected)
+
+    code = api.get(f"{path}/c", params=START | {"name": "tank"})
+    assert code.headers["content-disposition"].endswith("tank.c")
+    assert_matches(CModel(tmp_path, code.text, "tank").run(inputs, len(reply["state"]), 2), expected)
+
+    plate = json.loads(ZipFile(BytesIO(api.get(f"{path}/fmu", params=START).content)).read(PLATE_FILE))
+    certificate = ok(api.get(f"{path}/certificate"))
+    assert plate["initial_state"] == json.loads(metadata["initial_state"])
+    assert (plate["model_sha256"], plate["input_range"]) == (
+        certificate["model_sha256"],
+        certificate["input_range"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({"start": "qa"}, "NAME=LEVEL"),
+        ({"start": "qa=1,5"}, "decimal point"),
+        ({"start": "qa=99"}, "input range"),
+        ({"start": ["qa=1.5", "qa=2"]}, "twice"),
+        ({"start": "h1=1"}, "no input 'h1'"),
+        ({"name": "../x"}, "beginning with a letter"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["c", "fmu"])
+def test_a_bad_query_is_refused(api, model, kind, query, message):
+    assert message in refused(api.get(f"/v1/models/{model['id']}/{kind}", params=query))
+
+
+def test_the_do_mpc_example_brings_the_tank_to_its_reference(service, model, tmp_path):
+    with warnings.catch_warnings(action="ignore"):  # About do-mpc's optional features.
+        from examples.onnx_in_do_mpc import drive
+
+    with Client(service.url) as client:
+        start = dict(zip(TANK.inputs, TANK.nominal_input, strict=True))
+        file = client.download(model["id"], tmp_path / "tank.onnx", "onnx", start=start)
+    assert np.abs(TANK.output(TANK.rest(TANK.nominal_input)) - 0.8).min() > 0.12
+    assert drive(file, np.array([0.8, 0.8]), steps=25) == pytest.approx(0.8, abs=0.06)

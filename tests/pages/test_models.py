@@ -1,0 +1,90 @@
+"""What the page and the report say of each kind of model."""
+
+import re
+
+import pytest
+
+from steadyplant.plants import VAN_DER_POL, make_log
+from tests.pages.helpers import lag, text_of
+from tests.support.api import refused
+
+
+def both(api, model_id):
+    return [text_of(api.get(path)) for path in (f"/models/{model_id}", f"/v1/models/{model_id}/report")]
+
+
+def imported(api, weights):
+    return api.finish(api.post("/v1/models/import", json=weights))
+
+
+def test_a_trained_model_has_every_panel(api, model):
+    for text in both(api, model["id"]):
+        for heading in ("Measured against simulated", "Steady-state gains", "Residual tests", "League table"):
+            assert heading in text
+        assert all(reason.replace("`", "") in text for reason in model["fitness"]["reasons"][:1])
+        assert "Any inputs that stay in the certified range" in text
+        assert "On the test rows" in text
+
+
+@pytest.mark.one_set_up
+def test_the_report_refers_to_nothing_outside_itself(api, model):
+    markup = re.sub(r"(?s)(<script>).*?</script>", r"\1", api.get(f"/v1/models/{model['id']}/report").text)
+    assert all(target.startswith(("#", "data:")) for target in re.findall(r'(?:href|src)="([^"]*)', markup))
+    assert "<form" not in markup
+    assert set(re.findall(r'data-source="([^"]*)', markup)) == {""}
+
+
+@pytest.mark.one_set_up
+def test_a_model_certified_anew_is_compared_with_the_log_of_its_parent(api, model):
+    narrower = {"input_range": {"qa": [1.23456, 1.98765]}}
+    child = api.finish(api.post(f"/v1/models/{model['id']}/certify", json=narrower))
+    assert "qa 1.235 to 1.987" in text_of(api.get(f"/models/{child}"))
+    own, parents = (api.get(f"/models/{id}/chart").json() for id in (child, model["id"]))
+    for panel, theirs in zip(own, parents, strict=True):
+        for trace, other in zip(panel["traces"], theirs["traces"], strict=True):
+            # Each model's start is fitted inside its own certified set.
+            close = pytest.approx(other["y"], abs=1e-3) if trace["role"] == "model" else other["y"]
+            assert trace == other | {"y": close}
+    assert api.delete(f"/v1/models/{child}").status_code == 204
+
+
+@pytest.mark.one_set_up
+def test_an_imported_model_has_gains_and_a_certificate_but_no_scores(api):
+    for text in both(api, imported(api, lag())):
+        assert "Not scored" in text
+        assert "Output per u y +2 " in text
+        assert "It forgets its start" in text
+        assert "League table" not in text
+        assert "Measured against simulated" not in text
+
+
+@pytest.mark.one_set_up
+def test_nothing_is_promised_of_an_unstable_model(api):
+    for text in both(api, imported(api, lag(pole=50))):
+        assert "Not certified" in text
+        assert "What is guaranteed Nothing." in text
+        for promise in ("forgets its start", "cannot run away", "For which inputs", "Design a controller"):
+            assert promise not in text
+
+
+@pytest.mark.one_set_up
+def test_what_is_not_there_is_a_page_for_a_browser_and_a_problem_for_a_program(api):
+    for kind in ("datasets", "models", "jobs", "verifications", "controllers", "trials"):
+        assert "'<b>'. Check the id" in text_of(api.get(f"/{kind}/<b>"), 404)
+    assert "There is no model" in refused(api.get("/v1/models/0/report"), 404)
+
+
+@pytest.mark.one_set_up
+def test_a_flow_is_compared_at_the_times_logged_and_has_no_step_responses(api):
+    architecture = {"family": "flow", "control_period": 0.2, "units": 4, "hidden": [4]}
+    spec = {"architecture": architecture, "split": {"test": 0.2}, "training": {"steps": 10}}
+    flow = api.train(api.upload(make_log(VAN_DER_POL, runs=10)), inputs=["u"], outputs=["x1", "x2"], **spec)
+    for text in both(api, flow["id"]):
+        assert "Not certified" in text
+        assert "Step responses" not in text
+
+    *_, measured, simulated = api.get(f"/models/{flow['id']}/chart").json()[0]["traces"]
+    model_at = {x: y for x, y in zip(simulated["x"], simulated["y"], strict=True) if y is not None}
+    errors = [y - model_at[x] for x, y in zip(measured["x"], measured["y"], strict=True) if y is not None]
+    score = flow["scores"]["test"]["outputs"]["x1"]
+    assert sum(error**2 for error in errors) == pytest.approx(score["rows"] * score["rmse"] ** 2, rel=0.02)
