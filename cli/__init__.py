@@ -1,0 +1,1 @@
+"""The `steadyplant` command."""
