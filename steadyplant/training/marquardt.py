@@ -122,14 +122,19 @@ class Marquardt:
         """One accepted step, if there is one. Returns the loss."""
         before, size = self._loss, len(self.parameters)
         hessian, gradient = self._normal_equations()
-        # Marquardt's scaling: a slow pole is thousands of times as touchy as a gain.
-        scaling = np.diag(hessian.diagonal() + 1e-4 * np.median(hessian.diagonal()) + 1e-12)
+        # Marquardt's scaling: a slow pole is thousands of times as touchy as a gain. The floor holds back
+        # the weights that hardly matter yet, which would otherwise be the ones to move furthest.
+        scaling = np.diag(hessian.diagonal() + np.median(hessian.diagonal()) + 1e-12)
         if self._first:
             # The initial states move first, lest the weights be bent to make up for them.
             scaling[:size, :size] *= 1e12
             self._first = False
         for _ in range(12 if np.isfinite(hessian).all() else 0):
             move = np.linalg.solve(hessian + self._damping * scaling, -gradient)
+            # A leap may lower the loss by saturating neurons, and no gradient leads back from there.
+            if (np.abs(move[:size]) > 1 + np.abs(self.parameters)).any():
+                self._damping *= 5
+                continue
             parameters, states = (
                 self.parameters + move[:size],
                 self._states + move[size:].reshape(self._states.shape),

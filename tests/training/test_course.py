@@ -104,7 +104,6 @@ def test_auto_goes_nonlinear_where_that_pays():
     [
         {"optimiser": "adam"},
         {"optimiser": "rmsprop", "initial_state": "random", "washout": 40},
-        {"optimiser": "levenberg_marquardt"},
         {"initial_state": "zero", "window": 100, "batch": 5},
     ],
     ids=str,
@@ -114,6 +113,14 @@ def test_each_way_of_training_beats_the_linear_model(settings):
         trained(ph_frame(), GRU, steps=500, training=settings, stability="none").report.scores.validation.fit
         > 65
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_levenberg_marquardt_does_not_saturate_a_network(seed):
+    settings = {"optimiser": "levenberg_marquardt", "seed": seed}
+    model = trained(ph_frame(), GRU, steps=500, training=settings, stability="none")
+    assert model.report.scores.validation.fit > 90
+    assert max(np.abs(w).max() for w in model.weights.values()) < 40
 
 
 def test_outputs_measured_now_and_then_are_learned():
