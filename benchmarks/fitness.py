@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from steadyplant.diagnosis.gains import gains
-from steadyplant.models.arx import Arx
+from steadyplant.models.arx import least_squares, regression, side_by_side
 from steadyplant.plants import PH, QUADRUPLE_TANK, make_log
 from steadyplant.prediction.predictor import Predictor
 from steadyplant.prediction.schemas import PredictionRequest
@@ -114,11 +114,14 @@ def alarms(options: argparse.Namespace) -> None:
 def arx_ahead(table: np.ndarray, trained_on: int, lags: int, rows: np.ndarray) -> np.ndarray:
     """The last column at these rows, from its measurements up to AHEAD rows before."""
     u, y = table[:, :-1], table[:, -1]
-    arx = Arx.fit([Record(np.arange(trained_on), u[:trained_on], y[:trained_on, None])], lags, False)
+    target, outputs, inputs = regression(
+        [Record(np.arange(trained_on), u[:trained_on], y[:trained_on, None])], lags, lags
+    )
+    w = least_squares(side_by_side(outputs, inputs[:, 1:]), target[:, 0])
     past = [y[rows - AHEAD - lag] for lag in range(lags)]
     for back in reversed(range(AHEAD)):
-        forced = sum(u[rows - back - lag] @ b[0] for lag, b in enumerate(arx.b))
-        past = [arx.a[:, 0, 0] @ np.array(past) + forced + arx.c[0], *past[:-1]]
+        earlier = (u[rows - back - lag] for lag in range(1, lags + 1))
+        past = [side_by_side(np.transpose(past), *earlier) @ w, *past[:-1]]
     return past[0]
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from steadyplant.arrays import Array, Mask
+from steadyplant.arrays import Array
+from steadyplant.models.shrinkage import shrunk_least_squares
 from steadyplant.record import Record
 from steadyplant.stability.search import spectral_radius
 
@@ -58,25 +59,6 @@ def least_squares(X: Array, y: Array, ridge: float = 1e-9) -> Array:
     return np.linalg.solve(X.T @ X + ridge * max(len(X), 1) * np.eye(X.shape[1]), X.T @ y)
 
 
-def shrunk_least_squares(X: Array, y: Array, shrunk: Mask) -> Array:
-    """With a ridge on the `shrunk` columns, sized for each output by MacKay's evidence rule.
-
-    Where the inputs are smooth or move together, plain least squares gives them huge coefficients that
-    cancel in the log and in nothing else.
-    """
-    gram, w = X.T @ X + 1e-9 * max(len(X), 1) * np.eye(X.shape[1]), np.empty((X.shape[1], y.shape[1]))
-    for i, (moments, total) in enumerate(zip(y.T @ X, (y * y).sum(axis=0), strict=True)):
-        ridge = 0.0
-        for _ in range(6):
-            inverse = np.linalg.inv(gram + np.diag(ridge * shrunk))
-            w[:, i] = fitted = inverse @ moments
-            determined = (inverse * gram).sum(axis=1) * X.any(axis=0)
-            residual = max(total - 2 * fitted @ moments + fitted @ gram @ fitted, 0.0)
-            variance = residual / max(len(X) - determined.sum(), 1.0)
-            ridge = variance * determined[shrunk].sum() / (fitted[shrunk] @ fitted[shrunk] + 1e-12)
-    return w
-
-
 @dataclass(frozen=True)
 class Arx:
     """y[k] = sum_i a[i] y[k-1-i] + sum_i b[i] u[k-i] + c, with a (lags, ny, ny) and b (lags + 1, ny, nu)."""
@@ -90,7 +72,11 @@ class Arx:
         y, past, u = regression(records, lags, lags)
         ny, nu = y.shape[1], u.shape[2]
         X = side_by_side(past, u if feedthrough else u * (np.arange(lags + 1) > 0)[:, None])
-        w = shrunk_least_squares(X, y, np.repeat([False, True, False], [lags * ny, (lags + 1) * nu, 1]))
+        (y_lag, y_signal), (u_lag, u_signal) = (
+            np.divmod(np.arange(lags * ny), ny),
+            np.divmod(np.arange((lags + 1) * nu), nu),
+        )
+        w = shrunk_least_squares(X, y, np.r_[y_signal, ny + u_signal], np.r_[y_lag, u_lag])
         a, b = w[: lags * ny].reshape(lags, ny, ny), w[lags * ny : -1].reshape(lags + 1, nu, ny)
         return cls(a.transpose(0, 2, 1), b.transpose(0, 2, 1), w[-1])
 

@@ -15,6 +15,8 @@ from steadyplant.stability.intervals import Box
 from steadyplant.stability.search import lyapunov
 
 _MOST_STATES = 128
+_LAGS = (10, 24)
+"""The fit shrinks those that it does not need, so fewer are not worth trying."""
 
 
 def witness(_: Linear, ports: Ports, weights: Weights, __: Box) -> Weights:
@@ -67,8 +69,7 @@ class LinearRecipe(Recipe[Linear]):
             self.sized(lags=lags, order=(self.architecture.lags or lags) * ny).model_copy(
                 update={"refine": False}
             )
-            for lags in (1, 2, 3, 4, 6, 9, 14, 24)
-            if lags <= affordable
+            for lags in (min(lags, affordable) for lags in _LAGS)
         ]
         best = min(dict.fromkeys(starts), key=error_of)
         if self.architecture.refine is False:
