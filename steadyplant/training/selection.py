@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 
 import numpy as np
 
+from steadyplant.arrays import Array
 from steadyplant.definition import Definition
 from steadyplant.models.family import Architecture
 from steadyplant.models.recipe import Goal
@@ -15,7 +17,9 @@ from steadyplant.training.race import Trial
 from steadyplant.training.study import Study
 
 _FEWEST_SAMPLES = 16
-"""So a fifth less error is always believed."""
+"""So a fifth less error is always believed of one split, and a third less of four folds."""
+_LAST_FOLD_SHARE = 2 / 3
+_error = attrgetter("error")
 
 
 def variants(
@@ -57,7 +61,7 @@ def eligible(trials: Sequence[Trial], goal: Goal) -> list[Trial]:
 
 def survivors(trials: Sequence[Trial], goal: Goal, places: int) -> list[Trial]:
     """The best that can still improve. One place goes to the best free network, so that it trains as long."""
-    ranked = sorted((trial for trial in trials if not trial.stopped), key=lambda trial: trial.error)
+    ranked = sorted((trial for trial in trials if not trial.stopped), key=_error)
     if len(ranked) <= places:
         return ranked
     contenders = eligible(ranked, goal)
@@ -65,28 +69,34 @@ def survivors(trials: Sequence[Trial], goal: Goal, places: int) -> list[Trial]:
     return contenders[: places - len(free)] + free
 
 
+def _by_fold(trial: Trial) -> Array:
+    return np.array([Validation.error([snapshot.validation]) for snapshot in trial.best])
+
+
 def _credible(trials: list[Trial]) -> list[Trial]:
     """Only the plain fits, unless another beats them by more than chance.
 
     Training on simulation error explains a slow disturbance by the inputs. Validation errors are then slow
-    too, so they are worth few samples, and some candidate wins by luck.
+    too, so they are worth few samples, and some candidate wins by luck. It is also helped by the rows after
+    a held-out block, which show where the block must end. So the last fold, which has none, counts most.
     """
-    best = min(trials, key=lambda trial: trial.error)
+
+    def forecast_error(trial: Trial) -> float:
+        return float(trial.error ** (1 - _LAST_FOLD_SHARE) * _by_fold(trial)[-1] ** _LAST_FOLD_SHARE)
+
+    best, plain = min(trials, key=_error), [trial for trial in trials if trial.learner.recipe.plain]
     samples = Validation.independent([snapshot.validation for snapshot in best.best])
-    bar = best.error * (1 + max(samples, _FEWEST_SAMPLES) ** -0.5)
-    return [trial for trial in trials if trial.learner.recipe.plain and trial.error <= bar] or trials
+    bar = forecast_error(best) * (1 + np.sqrt(len(best.best) / max(samples, _FEWEST_SAMPLES)))
+    return plain if plain and forecast_error(min(plain, key=_error)) <= bar else trials
 
 
 def winner(trials: Sequence[Trial], goal: Goal) -> Trial:
     """The simplest that ties with the best: within a set share, or within their scatter over folds."""
     contenders = _credible(eligible(trials, goal))
-    best = min(contenders, key=lambda trial: trial.error)
-
-    def by_fold(trial: Trial) -> np.ndarray:
-        return np.array([Validation.error([snapshot.validation]) for snapshot in trial.best])
+    best = min(contenders, key=_error)
 
     def ties(trial: Trial) -> bool:
-        differences = by_fold(trial) - by_fold(best)
+        differences = _by_fold(trial) - _by_fold(best)
         scatter = differences.std(ddof=1) / np.sqrt(len(differences)) if len(differences) > 1 else 0.0
         return trial.error <= best.error + max(
             best.learner.study.tie * best.error, min(0.5 * scatter, 0.1 * best.error)

@@ -76,21 +76,39 @@ def test_auto_finds_a_dead_time_and_keeps_to_linear_on_a_short_noisy_log():
     assert sum(entry.chosen for entry in league) == 1 and not all(entry.constrained for entry in league)
 
 
-@pytest.mark.parametrize(("correlation", "believed"), [(0.0, True), (0.99, False)])
-def test_a_small_lead_over_least_squares_is_believed_only_if_the_errors_are_many(correlation, believed):
-    errors = lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=(2000, 1)), axis=0)
+def refinement_is_believed(errors, leads):
+    """Over least squares, which errs `leads` times as much, fold by fold."""
     problem = problem_of(linear_frame([0, 1], [1, -0.5]), architecture={"family": "linear"})
     study = lay(problem, threads=1).study
 
-    def trial(refine, size):
+    def trial(refine, sizes):
         architecture = Linear(order=1, lags=1, refine=refine)
         learner = Learner(
             study, problem.template.model_copy(update={"architecture": architecture}), problem.goal
         )
-        return Trial(learner, 0, best=[Snapshot(np.empty(0), {}, Validation.of([], size * errors))])
+        return Trial(
+            learner, 0, best=[Snapshot(np.empty(0), {}, Validation.of([], size * errors)) for size in sizes]
+        )
 
-    plain, refined = trial(False, 1.1), trial(True, 1.0)
-    assert winner([plain, refined], problem.goal) is (refined if believed else plain)
+    plain, refined = trial(False, leads), trial(True, np.ones(len(leads)))
+    return winner([plain, refined], problem.goal) is refined
+
+
+@pytest.mark.parametrize(
+    ("correlation", "leads", "believed"),
+    [
+        (0.0, [1.1], True),
+        (0.99, [1.1], False),
+        (0.99, [1.0, 2.0, 2.0, 2.0], True),
+        (0.99, [2.0, 2.0, 2.0, 1.0], False),
+        (0.99, [9.0, 9.0, 9.0, 1.0], True),
+    ],
+)
+def test_a_lead_over_least_squares_needs_many_errors_or_to_hold_in_the_last_fold(
+    correlation, leads, believed
+):
+    errors = lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=(500, 1)), axis=0)
+    assert refinement_is_believed(errors, leads) == believed
 
 
 def test_auto_goes_nonlinear_where_that_pays():
