@@ -1,15 +1,17 @@
 """The search for witnesses. Nothing here is trusted: the checker verifies whatever it finds."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from steadyplant.arrays import Array, Weights
 from steadyplant.stability.quadratic import LinearBlock, LureBlock
 
-_SHARES = (0.99, 0.9, 0.7, 0.4, 0.1)
+_SHARES = (0.99, 0.9, 0.7, 0.4, 0.1, 0.01)
 """Of the gap between the best rate and 1, the shares to try claiming. Asking less gives a tamer P."""
+_LURE_SHARES = (0.8, 0.4, 0.1, 0.01)
+"""The gain of a Lur'e block comes from P alone, and grows without bound towards the best rate."""
 
 
 def bisect(holds: Callable[[float], bool], good: float, bad: float, steps: int) -> float:
@@ -58,9 +60,9 @@ def balance(matrices: Array) -> Array:
 
 
 def _first_that_checks(
-    block: LinearBlock | LureBlock, best: float, solve: Callable[[float], Weights]
+    block: LinearBlock | LureBlock, best: float, shares: Sequence[float], solve: Callable[[float], Weights]
 ) -> Weights:
-    for share in _SHARES if best < 1 else ():
+    for share in shares if best < 1 else ():
         rate = 1 - share * (1 - best)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -79,16 +81,23 @@ def lyapunov(block: LinearBlock) -> Weights:
     def solve(rate: float) -> Weights:
         return {"P": solve_discrete_lyapunov(block.A.T / rate, np.eye(len(block.A)))}
 
-    return _first_that_checks(block, max(spectral_radius(block.A), 0.05), solve)
+    return _first_that_checks(block, max(spectral_radius(block.A), 0.05), _SHARES, solve)
 
 
-def lmi(block: LureBlock) -> Weights:
+def _scaling(responses: Array) -> Array:
+    """It is sought on a few frequencies, which is most of the work, and tested on all."""
+    worst = np.argsort(np.linalg.norm(responses, 2, axis=(1, 2)))[-3:]
+    d = balance(responses[np.union1d(worst, np.r_[: len(responses) : 4])])
+    return d if np.linalg.norm(d[:, None] * responses / d, 2, axis=(1, 2)).max() < 1 else balance(responses)
+
+
+def lmi(block: LureBlock, scaling: Array | None = None) -> Weights:
     """The witness of a Lur'e block, by the circle criterion, which is equivalent to its LMI.
 
     Write each neuron as w = v/2 + e, so that |de| <= |dv|/2. The LMI has a solution exactly if the
     linear system from e to v/2 is stable with a peak gain below 1, after some diagonal scaling. The
     scaling gives Lam, and the bounded-real Riccati equation then gives P. That takes milliseconds
-    at sizes where a semidefinite solver takes minutes.
+    at sizes where a semidefinite solver takes minutes. `scaling` is sought unless it is given.
     """
     from scipy.linalg import solve_discrete_are
 
@@ -107,24 +116,22 @@ def lmi(block: LureBlock) -> Weights:
     def peak(rate: float) -> float:
         return np.linalg.norm(response(rate), 2, axis=(1, 2)).max()
 
-    on_circle = response(1.0)
-    worst = np.argsort(np.linalg.norm(on_circle, 2, axis=(1, 2)))[-3:]
-    # The scaling is sought on a few frequencies, which is most of the work, and tested on all.
-    d = balance(on_circle[np.union1d(worst, np.r_[: len(circle) : 4])])
-    if not np.linalg.norm(d[:, None] * on_circle / d, 2, axis=(1, 2)).max() < 1:
-        d = balance(on_circle)
+    d = _scaling(response(1.0)) if scaling is None else scaling
     B, C, D = B / d, d[:, None] * C, d[:, None] * D / d
     if not peak(1.0) < 1:
         return {}
 
+    radius = np.abs(poles).max()
+    best = min(bisect(lambda rate: peak(rate) < 1, 1.0, max(radius, 0.05), steps=8), 1 - 1e-3 * (1 - radius))
+
     def solve(rate: float) -> Weights:
-        # The tighter bound and the small extra output are what make the inequality strict.
-        bound = (1 + peak(rate) ** 2) / 2
+        # The tighter bound and the small extra output are what make the inequality strict. The true peak
+        # may lie between the frequencies tried, so a modest claim also takes less of the room below 1.
+        bound = 1 - (1 - rate) / (1 - best) * (1 - peak(rate) ** 2) / 2
         to_state = np.linalg.solve(rate * circle[:, None, None] * np.eye(n) - A, B[None])
         extra = (1 - bound) / 2 / max(np.linalg.norm(to_state, 2, axis=(1, 2)).max() ** 2, 1e-6)
         Q, R = C.T @ C + extra * np.eye(n), D.T @ D - bound * np.eye(q)
         P = solve_discrete_are(A / rate, B / rate, Q, R, s=C.T @ D)
         return {"P": P / rate**2, "Lam": d**2 / 2}
 
-    best = bisect(lambda rate: peak(rate) < 1, 1.0, max(np.abs(poles).max(), 0.05), steps=8)
-    return _first_that_checks(block, min(best, 1 - 1e-3 * (1 - np.abs(poles).max())), solve)
+    return _first_that_checks(block, best, _LURE_SHARES, solve)
