@@ -11,7 +11,7 @@ NOTHING = "\N{EN DASH}"
 _SPACE = "\N{NO-BREAK SPACE}"
 _TIME_UNITS = {"d": 86_400.0, "h": 3600.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "\N{MICRO SIGN}s": 1e-6}
 _ROUNDING = {"nearest": ROUND_HALF_EVEN, "up": ROUND_CEILING, "down": ROUND_FLOOR}
-_INITIALS = {"gru", "lstm", "nnarx", "esn", "ssm"}
+_INITIALS = {"gru", "lstm", "nnarx", "esn", "ssm", "ren"}
 
 
 def number(value: float | None, digits: int = 4, rounding: str = "nearest") -> str:

@@ -250,6 +250,9 @@ class Coefficients(Value):
     def registers(self) -> Indices:  # type: ignore[override]
         return self.graph.affine(self.slots.reshape(-1, 1), np.array([ONE])).reshape(self.slots.shape)
 
+    def __getitem__(self, key: Any) -> Value:
+        return Coefficients(self.graph, np.asarray(self.slots[key]))
+
     def __matmul__(self, other: Tensor) -> Value:
         other = self.graph.lift(other)
         if self.slots.ndim == 2 and other.shape == self.slots.shape[1:]:

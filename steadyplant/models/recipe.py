@@ -40,6 +40,14 @@ class Survey:
     extent: float = 1.0
     """The largest size of a normalised output."""
 
+    def starting_poles(self, pairs: int, rng: np.random.Generator) -> Array:
+        """One of each conjugate pair. Half are the linear model's, and the rest span its time scales."""
+        decay = np.exp(rng.uniform(np.log(min(4 / self.memory, 0.3)), np.log(0.7), pairs))
+        poles = np.exp(decay * (-1 + 1j * rng.uniform(0.2, 2.0, pairs)))
+        known = self.poles[: -(-pairs // 2)]
+        poles[: len(known)] = known
+        return poles
+
 
 @dataclass(frozen=True)
 class Parametrised:

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from steadyplant.models import esn, flow, gru, increment, linear, lstm, network, nnarx, ssm
+from steadyplant.models import esn, flow, gru, increment, linear, lstm, network, nnarx, ren, ssm
 from steadyplant.models.family import Architecture, Family
 
 FAMILIES: dict[str, Family] = {
     "linear": linear.FAMILY,
     "ssm": ssm.FAMILY,
+    "ren": ren.FAMILY,
     "gru": gru.FAMILY,
     "lstm": lstm.FAMILY,
     "nnarx": nnarx.FAMILY,
@@ -25,6 +26,7 @@ BASELINE = linear.Linear()
 Concrete = (
     linear.Linear
     | ssm.Ssm
+    | ren.Ren
     | gru.Gru
     | lstm.Lstm
     | nnarx.Nnarx

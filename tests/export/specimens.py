@@ -25,6 +25,7 @@ STRICT_C = ["gcc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
 SIZES = {
     "linear": {"order": 3},
     "ssm": {"layers": 2, "modes": 1, "hidden": 3, "width": 2},
+    "ren": {"order": 2, "neurons": 3},
     "gru": {"units": [3, 2]},
     "lstm": {"units": [3]},
     "nnarx": {"lags": 2, "units": [3], "activation": "relu"},

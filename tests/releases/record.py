@@ -23,6 +23,7 @@ SUBSYSTEMS = [
 ARCHITECTURES = [
     {"family": "linear", "order": 2},
     {"family": "ssm", "layers": 1, "modes": 2, "hidden": 2, "width": 2},
+    {"family": "ren", "order": 2, "neurons": 2},
     {"family": "gru", "units": [3]},
     {"family": "lstm", "units": [3]},
     {"family": "nnarx", "lags": 2, "units": [3]},

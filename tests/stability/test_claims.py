@@ -17,6 +17,7 @@ from tests.models.claims import closest_approach
 ARCHITECTURES = [
     {"family": "linear", "order": 3},
     {"family": "ssm", "layers": 2, "modes": 1, "hidden": 2, "width": 2},
+    {"family": "ren", "order": 1, "neurons": 2},
     {"family": "gru", "units": [1]},
     {"family": "gru", "units": [3, 2]},
     {"family": "gru", "units": [2], "reset": "after"},

@@ -72,7 +72,15 @@ def test_auto_finds_a_dead_time_and_keeps_to_linear_on_a_short_noisy_log():
     response = np.array(model.simulate({"u": np.r_[0, np.ones(99)]}).outputs["y"])
     assert response[-1] - response[0] == pytest.approx(1, abs=0.05)
     league = model.report.league
-    assert {entry.architecture.family for entry in league} >= {"linear", "ssm", "gru", "lstm", "nnarx", "esn"}
+    assert {entry.architecture.family for entry in league} >= {
+        "linear",
+        "ssm",
+        "ren",
+        "gru",
+        "lstm",
+        "nnarx",
+        "esn",
+    }
     assert sum(entry.chosen for entry in league) == 1 and not all(entry.constrained for entry in league)
 
 

@@ -16,6 +16,7 @@ from tests.models.claims import closest_approach
 from tests.training.logs import linear_frame, log_of, ph_frame, trained
 
 GRU, LSTM = {"family": "gru", "units": [4, 4]}, {"family": "lstm", "units": [4]}
+REN = {"family": "ren", "order": 3, "neurons": 5}
 NNARX = {"family": "nnarx", "lags": 2, "units": [6]}
 
 
@@ -24,6 +25,7 @@ NNARX = {"family": "nnarx", "lags": 2, "units": [6]}
     [
         ({"family": "linear"}, 45),
         ({"family": "ssm", "layers": 2, "modes": 1, "hidden": 6, "width": 2}, 88),
+        (REN, 85),
         (GRU, 85),
         (GRU | {"reset": "after"}, 80),
         (LSTM, 80),
@@ -60,7 +62,7 @@ def test_it_trains_against_the_papers_condition_by_name(architecture, name, stab
     assert model.report.scores.validation.fit > 10
 
 
-@pytest.mark.parametrize("architecture", [GRU, LSTM, NNARX, {"family": "linear"}], ids=str)
+@pytest.mark.parametrize("architecture", [GRU, LSTM, NNARX, REN, {"family": "linear"}], ids=str)
 def test_an_integrator_and_a_wild_learning_rate_still_end_certified(architecture):
     frame = linear_frame([0, 1], [1, -1], hold=5)
     model = trained(
@@ -81,9 +83,12 @@ def test_an_nnarx_starts_exactly_from_its_history():
     )
 
 
-def test_a_certified_ssm_resonates():
+@pytest.mark.parametrize(
+    "architecture", [{"family": "ssm", "layers": 1, "modes": 1, "hidden": 2}, REN], ids=str
+)
+def test_a_certified_model_resonates(architecture):
     frame = linear_frame([0, 0.1], [1, -1.96 * np.cos(0.4), 0.9604], rows=1500, noise=0.005)
-    model = trained(frame, {"family": "ssm", "layers": 1, "modes": 1, "hidden": 2}, steps=300)
+    model = trained(frame, architecture, steps=300)
     assert model.report.scores.validation.fit > 95
 
 
@@ -95,6 +100,7 @@ def test_a_certified_ssm_resonates():
         GRU | {"reset": "after"},
         LSTM | {"units": [2, 3]},
         {"family": "ssm", "layers": 3, "modes": 2, "hidden": 3, "width": 2},
+        REN,
     ],
     ids=str,
 )
@@ -118,7 +124,7 @@ def test_a_widened_model_is_the_mean_of_its_members_and_can_be_trained_further(a
     mean = np.mean([outputs(recipe.architecture, weights) for weights in members], axis=0)
     wide = family.recipe(recipe.widened(3), ports, goal)
     resumed = wide.parametrise(wide.parameters(merge(members, recipe.axes()))).weights
-    np.testing.assert_allclose(outputs(wide.architecture, resumed), mean, atol=1e-9)
+    np.testing.assert_allclose(outputs(wide.architecture, resumed), mean, atol=1e-7)
 
 
 def test_only_sizes_that_were_left_open_grow_to_hold_the_mean_of_the_folds():

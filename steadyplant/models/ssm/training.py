@@ -113,11 +113,7 @@ class SsmRecipe(Recipe[Ssm]):
             rows |= as_part({"B": 2 * modes, "W1": ssm.hidden, "W2": width}, f"layers.{index}")
         weights = random_matrices(self.matrices(), rows, rng)
         for index in range(ssm.size("layers")):
-            # Half of the poles are the linear model's, and the rest span its time scales.
-            decay = np.exp(rng.uniform(np.log(min(4 / survey.memory, 0.3)), np.log(0.7), modes))
-            poles = np.exp(decay * (-1 + 1j * rng.uniform(0.2, 2.0, modes)))
-            known = survey.poles[: -(-modes // 2)]
-            poles[: len(known)] = known
+            poles = survey.starting_poles(modes, rng)
             parameters = _pole_parameters(poles) + rng.normal(0, 0.05, (modes, 2))
             weights[f"layers.{index}.A"], gain = _modal(parameters)
             weights[f"layers.{index}.B"] *= gain
