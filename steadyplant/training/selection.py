@@ -78,16 +78,20 @@ def _credible(trials: list[Trial]) -> list[Trial]:
 
     Training on simulation error explains a slow disturbance by the inputs. Validation errors are then slow
     too, so they are worth few samples, and some candidate wins by luck. It is also helped by the rows after
-    a held-out block, which show where the block must end. So the last fold, which has none, counts most.
+    a held-out block, which show where the block must end. So the lead must also hold where the last fold,
+    which has none, counts most.
     """
 
     def forecast_error(trial: Trial) -> float:
         return float(trial.error ** (1 - _LAST_FOLD_SHARE) * _by_fold(trial)[-1] ** _LAST_FOLD_SHARE)
 
-    best, plain = min(trials, key=_error), [trial for trial in trials if trial.learner.recipe.plain]
-    samples = Validation.independent([snapshot.validation for snapshot in best.best])
-    bar = forecast_error(best) * (1 + np.sqrt(len(best.best) / max(samples, _FEWEST_SAMPLES)))
-    return plain if plain and forecast_error(min(plain, key=_error)) <= bar else trials
+    def leads(trial: Trial, plain: Trial) -> bool:
+        samples = Validation.independent([snapshot.validation for snapshot in trial.best])
+        chance = 1 + np.sqrt(len(trial.best) / max(samples, _FEWEST_SAMPLES))
+        return all(chance * error(trial) < error(plain) for error in (_error, forecast_error))
+
+    plain = sorted((trial for trial in trials if trial.learner.recipe.plain), key=_error)
+    return trials if not plain or any(leads(trial, plain[0]) for trial in trials) else plain
 
 
 def winner(trials: Sequence[Trial], goal: Goal) -> Trial:

@@ -84,8 +84,8 @@ def test_auto_finds_a_dead_time_and_keeps_to_linear_on_a_short_noisy_log():
     assert sum(entry.chosen for entry in league) == 1 and not all(entry.constrained for entry in league)
 
 
-def refinement_is_believed(errors, leads):
-    """Over least squares, which errs `leads` times as much, fold by fold."""
+def refinement_is_believed(errors, leads, *others):
+    """Over least squares, which errs `leads` times as much, fold by fold. So do any other refinements."""
     problem = problem_of(linear_frame([0, 1], [1, -0.5]), architecture={"family": "linear"})
     study = lay(problem, threads=1).study
 
@@ -99,7 +99,7 @@ def refinement_is_believed(errors, leads):
         )
 
     plain, refined = trial(False, leads), trial(True, np.ones(len(leads)))
-    return winner([plain, refined], problem.goal) is refined
+    return winner([plain, refined, *(trial(True, sizes) for sizes in others)], problem.goal) is refined
 
 
 @pytest.mark.parametrize(
@@ -117,6 +117,11 @@ def test_a_lead_over_least_squares_needs_many_errors_or_to_hold_in_the_last_fold
 ):
     errors = lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=(500, 1)), axis=0)
     assert refinement_is_believed(errors, leads) == believed
+
+
+def test_one_unlucky_fold_of_the_best_does_not_hand_the_race_to_least_squares():
+    errors = lfilter([1], [1, -0.99], np.random.default_rng(0).normal(size=(500, 1)), axis=0)
+    assert refinement_is_believed(errors, [3.0, 3.0, 3.0, 1.0], [1.8, 1.8, 1.8, 0.5])
 
 
 def test_auto_goes_nonlinear_where_that_pays():
