@@ -8,11 +8,9 @@ import numpy as np
 
 from steadyplant.arrays import Indices
 from steadyplant.definition import Definition
-from steadyplant.models.arx import Arx
 from steadyplant.models.recipe import Survey
 from steadyplant.models.registry import BASELINE
 from steadyplant.record import Record
-from steadyplant.stability.search import spectral_radius
 from steadyplant.training.feedback import Loops, find_loops
 from steadyplant.training.problem import Problem, as_seen_by
 from steadyplant.training.race import Trial, in_parallel
@@ -20,12 +18,10 @@ from steadyplant.training.selection import variants
 from steadyplant.training.spec import Auto
 from steadyplant.training.split import Parts, measured_rows
 from steadyplant.training.study import Study
-from steadyplant.training.survey import dead_times, has_feedthrough, survey
+from steadyplant.training.survey import dead_times, drifts, has_feedthrough, survey
 
 _LEAST_TIE = 0.005
 """Baselines of different orders differ by this share of their error through chance alone."""
-_SLOWEST_STABLE = 100
-"""A time constant, in samples, that counts as stable however short the runs are."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +96,6 @@ def _with_timing(problem: Problem, definition: Definition, loops: Loops) -> Grou
     baseline.begin()
     w = baseline.best[0].weights if len(parts.folds) == 1 else learner.initial(parts.records)
     time_scales = replace(survey(parts.records, w["A"], w["B"], w["C"]), rows=guess.rows)
-    raw = Arx.fit(parts.records, learner.definition.architecture.size("lags"), definition.feedthrough)
-    drifts = spectral_radius(raw.state_space()[0]) > 1 - 1 / max(longest, _SLOWEST_STABLE)
+    drifting = drifts(parts.records, learner.definition.architecture.size("lags"), definition.feedthrough)
     study = Study(problem.spec, parts, time_scales, feedback)
-    return Groundwork(study, template, definition.delay, baseline, drifts, loops)
+    return Groundwork(study, template, definition.delay, baseline, drifting, loops)

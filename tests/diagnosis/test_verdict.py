@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from steadyplant.diagnosis.gains import gains
 from steadyplant.diagnosis.inputs import together
@@ -94,6 +95,14 @@ def test_an_integrator_does_not_look_stable(rng, stability):
     model = trained({"u": u, "y": np.cumsum(u) - u}, FIRST_ORDER, stability=stability, split=ONE_FOLD)
     assert model.report.fitness.verdict != "fit"
     assert any("does not look stable" in reason for reason in model.report.fitness.reasons)
+
+
+@pytest.mark.parametrize(("time_constants", "stable"), [(0, False), (5, True)])
+def test_noise_on_a_finely_sampled_log_hides_no_integrator(rng, time_constants, stable):
+    u = np.repeat(rng.normal(size=2500), 20)
+    y = lfilter([0, 1], [1, time_constants / len(u) - 1], u - u.mean())
+    model = trained({"u": u, "y": y + rng.normal(0, 0.2 * y.std(), len(u))}, LEAST_SQUARES, split=ONE_FOLD)
+    assert any("does not look stable" in reason for reason in model.report.fitness.reasons) != stable
 
 
 @pytest.mark.parametrize("sign", ["none", "positive"])
