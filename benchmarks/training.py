@@ -137,12 +137,14 @@ def esn(box: Silverbox, _: argparse.Namespace) -> None:
 
 
 def cores(box: Silverbox, _: argparse.Namespace) -> None:
-    seconds = []
-    for threads in (1, 2):
+    def seconds(threads: int, steps: int | None) -> float:
         started = time.perf_counter()
-        box.train(threads, architecture={"family": "gru", "units": [16]}, training={"steps": 3000})
-        seconds.append(time.perf_counter() - started)
-    print(f"one core {seconds[0]:.1f} s, two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f}x")
+        box.train(threads, architecture={"family": "gru", "units": [16]}, training={"steps": steps})
+        return time.perf_counter() - started
+
+    for steps in (3000, None):
+        one, two = np.median([[seconds(threads, steps) for threads in (1, 2)] for _ in range(3)], axis=0)
+        print(f"{steps or 'default'} steps: one core {one:.1f} s, two {two:.1f} s: {one / two:.2f}x")
 
 
 def main() -> None:
