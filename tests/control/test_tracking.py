@@ -167,9 +167,16 @@ def test_it_finds_its_way_out_of_a_clipped_output():
     assert loop.y[-1] == pytest.approx([1.0], abs=1e-3)
 
 
-def test_a_trained_ssm_controls_the_true_ph_plant():
+@pytest.mark.parametrize(
+    "architecture",
+    [
+        {"family": "ssm", "layers": 2, "modes": 2, "hidden": 8, "width": 3},
+        {"family": "ren", "order": 4, "neurons": 8},
+    ],
+    ids=str,
+)
+def test_a_trained_model_controls_the_true_ph_plant(architecture):
     log = read_log([("ph.csv", make_log(PH, noise=0.02).write_csv().encode())], ReadOptions())
-    architecture = {"family": "ssm", "layers": 2, "modes": 2, "hidden": 8, "width": 3}
     spec = ModelSpec(inputs=["q3"], outputs=["pH"], architecture=architecture, training={"steps": 200})
     designed = controller(train(pose(spec, log)))
     loop, x = Loop(designed, start=15.6), PH.rest(np.array([15.6]))
@@ -178,4 +185,5 @@ def test_a_trained_ssm_controls_the_true_ph_plant():
             step = loop.run(1, {"pH": r}, measurement={"pH": PH.output(x)[0]})
             x = PH.step(x, np.array([step.input["q3"]]), disturbance=[buffer])
         assert PH.output(x)[0] == pytest.approx(r, abs=0.01)
-    assert designed.design.guarantees.nominal_convergence.holds
+    # A REN's certified rate is too slow for the default tail to carry the proof.
+    assert designed.design.guarantees.nominal_convergence.holds == (architecture["family"] == "ssm")
