@@ -90,9 +90,8 @@ def drifts(records: Sequence[Record], lags: int, feedthrough: bool) -> bool:
 
     def rate(block: int) -> float:
         coarse = [_block_means(record, block) for record in records if len(record) >= block]
-        return spectral_radius(Arx.fit(coarse, lags, feedthrough or block > 1).state_space()[0]) ** (
-            1 / block
-        )
+        A, *_ = Arx.fit(coarse, lags, feedthrough or block > 1).state_space()
+        return spectral_radius(A) ** (1 / block)
 
     return max(map(rate, {1, max(longest // _COARSE_ROWS, 1)})) > 1 - 1 / max(longest, _SLOWEST_STABLE)
 

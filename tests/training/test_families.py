@@ -124,7 +124,9 @@ def test_a_widened_model_is_the_mean_of_its_members_and_can_be_trained_further(a
     mean = np.mean([outputs(recipe.architecture, weights) for weights in members], axis=0)
     wide = family.recipe(recipe.widened(3), ports, goal)
     resumed = wide.parametrise(wide.parameters(merge(members, recipe.axes()))).weights
-    np.testing.assert_allclose(outputs(wide.architecture, resumed), mean, atol=1e-7)
+    # A REN's parametrisation adds 1e-7 to a diagonal, and the round trip shows it.
+    tolerance = 1e-7 if architecture == REN else 1e-9
+    np.testing.assert_allclose(outputs(wide.architecture, resumed), mean, atol=tolerance)
 
 
 def test_only_sizes_that_were_left_open_grow_to_hold_the_mean_of_the_folds():

@@ -103,21 +103,18 @@ class RenRecipe(Recipe[Ren]):
         """The least shrunk of these weights that the parametrisation reaches, and their witness."""
         for factor in (1.0, 0.99, 0.9, 0.6, 0.3, 0.03, 0.0):
             w = self.shrink(weights, factor)
-            # The outputs' states are left unconnected, so that the witness of x stands alone.
-            loop = w | {name: _SLOPE * w[name] for name in ("C1", "D11")}
-            if found := lmi(
-                block(loop | {name: w[name][:0] for name in ("C2", "D21", "D22")}), np.ones(len(w["bv"]))
-            ):
+            steeper = {name: _SLOPE * w[name] for name in ("C1", "D11")}
+            # The outputs are left out, so that the witness of x stands alone.
+            no_outputs = {name: w[name][:0] for name in ("C2", "D21", "D22")}
+            if found := lmi(block(w | steeper | no_outputs), np.ones(len(w["bv"]))):
                 break
         return w, found
 
     def parameters(self, weights: Weights) -> Weights:
         w, found = self._contracting(weights)
         E, C1, D11 = _RATE**2 * found["P"], _SLOPE / 2 * w["C1"], _SLOPE / 2 * np.tril(w["D11"], -1)
-        step, loop = (
-            E @ np.hstack([w["A"], w["B1"]]),
-            np.block([[E, -C1.T], [-C1, np.eye(len(C1)) - D11 - D11.T]]),
-        )
+        step = E @ np.hstack([w["A"], w["B1"]])
+        loop = np.block([[E, -C1.T], [-C1, np.eye(len(C1)) - D11 - D11.T]])
         values, vectors = np.linalg.eigh(np.block([[loop, step.T], [step, _RATE**2 * E]]))
         X = vectors * np.sqrt(np.maximum(values - _EPS, 0.0)) @ vectors.T
         return super().parameters(w) | {"X": X, "Y": np.zeros_like(E)}
