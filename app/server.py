@@ -12,7 +12,8 @@ from app.journal import note
 from app.main import create_app
 from app.settings import settings
 from app.tokens.queries import all_tokens
-from steadyplant import engine, prediction
+from steadyplant import engine
+from steadyplant import estimation as prediction
 
 
 def listen() -> socket.socket:

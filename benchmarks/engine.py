@@ -23,8 +23,8 @@ Pair = tuple[Callable[[], object], Callable[[], object]]
 
 def ours(family: str, layers: int, units: int, u: np.ndarray, y: np.ndarray, cores: int) -> Pair:
     from steadyplant.engine import Graph, Program, Simulator, Windows
-    from steadyplant.models.family import Ports, Scope
-    from steadyplant.models.registry import FAMILIES
+    from steadyplant.families.family import Ports, Scope
+    from steadyplant.families.registry import FAMILIES
 
     graph, rng = Graph(), np.random.default_rng(0)
     architecture = FAMILIES[family].architecture.model_validate({"units": [units] * layers})

@@ -15,14 +15,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from steadyplant.diagnosis.gains import gains
-from steadyplant.models.arx import least_squares, regression, side_by_side
+from steadyplant.analysis.gains import gains
+from steadyplant.base.record import Record
+from steadyplant.estimation.predictor import Predictor
+from steadyplant.estimation.schemas import PredictionRequest
+from steadyplant.families.arx import least_squares, regression, side_by_side
+from steadyplant.identification import warm_up
+from steadyplant.identification.feedback import find_loops
 from steadyplant.plants import PH, QUADRUPLE_TANK, make_log
-from steadyplant.prediction.predictor import Predictor
-from steadyplant.prediction.schemas import PredictionRequest
-from steadyplant.record import Record
-from steadyplant.training import warm_up
-from steadyplant.training.feedback import find_loops
 from tests.diagnosis.loops import FIRST_ORDER, Loop, forecasts, history, trained
 
 LOOPS = {

@@ -13,11 +13,11 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from steadyplant.flow import FlowRun
+from steadyplant.identification import ModelSpec, pose, train, warm_up
 from steadyplant.logs import ReadOptions, read_log
-from steadyplant.model import Model
+from steadyplant.models.core import ModelCore
+from steadyplant.models.flow import FlowRun
 from steadyplant.plants import VAN_DER_POL, make_log
-from steadyplant.training import ModelSpec, pose, train, warm_up
 
 PERIOD, TARGET = VAN_DER_POL.sample_time, 1e-3
 Run = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -48,7 +48,7 @@ def ours(seconds: float) -> Callable[[Run], np.ndarray]:
         "split": {"test": 0, "validation": 0.2},
         "training": {"max_seconds": seconds, "refit": False},
     }
-    model: Model = train(
+    model: ModelCore = train(
         pose(ModelSpec.model_validate({"inputs": ["u"], "outputs": ["x1", "x2"]} | spec), log)
     )
 

@@ -16,18 +16,18 @@ from pathlib import Path
 import polars as pl
 
 from steadyplant import load
+from steadyplant.analysis.gains import gains
+from steadyplant.analysis.linearization import linearize
 from steadyplant.control.controller import Controller
-from steadyplant.control.linearization import linearize
 from steadyplant.control.spec import ControllerSpec
-from steadyplant.diagnosis.gains import gains
+from steadyplant.estimation.predictor import Predictor
+from steadyplant.estimation.schemas import PredictionRequest
 from steadyplant.export.c import to_c
 from steadyplant.export.fmu import to_fmu
 from steadyplant.export.onnx import to_onnx
+from steadyplant.identification import ModelSpec, pose, train, warm_up
 from steadyplant.logs import ReadOptions, read_log
 from steadyplant.plants import QUADRUPLE_TANK, make_log
-from steadyplant.prediction.predictor import Predictor
-from steadyplant.prediction.schemas import PredictionRequest
-from steadyplant.training import ModelSpec, pose, train, warm_up
 from steadyplant.verification import ReachableSetSpec, verify
 from steadyplant.verification.replay import check
 from tests.support.api import ok

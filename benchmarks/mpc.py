@@ -21,17 +21,17 @@ import casadi as ca
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.control.controller import Controller
 from steadyplant.control.design import Design
 from steadyplant.control.spec import ControllerSpec, StepRequest
-from steadyplant.export.file import dumps
+from steadyplant.families.family import part_of
+from steadyplant.identification import ModelSpec, pose, train
 from steadyplant.logs import ReadOptions, read_log
-from steadyplant.model import Model
-from steadyplant.models.family import part_of
+from steadyplant.models.core import ModelCore
+from steadyplant.models.file import dumps
 from steadyplant.plants import QUADRUPLE_TANK as TANK
 from steadyplant.plants import make_log
-from steadyplant.training import ModelSpec, pose, train
 from tests.support.api import ok
 from tests.support.site import Site
 
@@ -44,7 +44,7 @@ Solver = Callable[[dict], tuple[Array, str, float]]
 """From a step's request to the input, the state and the seconds that count."""
 
 
-def trained() -> Model:
+def trained() -> ModelCore:
     log = read_log([("tank.csv", make_log(TANK, noise=NOISE).write_csv().encode())], ReadOptions())
     spec = {"architecture": {"family": "gru", "units": [UNITS]}, "training": {"steps": 500}}
     return train(pose(ModelSpec(inputs=TANK.inputs, outputs=TANK.outputs, feedthrough=False, **spec), log))
@@ -103,7 +103,7 @@ def over_http(url: str, controller_id: str) -> Solver:
     return solve
 
 
-def gru_in_casadi(model: Model) -> tuple[ca.Function, ca.Function]:
+def gru_in_casadi(model: ModelCore) -> tuple[ca.Function, ca.Function]:
     """The next state and the output."""
     w, definition = part_of(model.weights, "layers.0"), model.definition
     x, u = ca.SX.sym("x", UNITS), ca.SX.sym("u", 2)
@@ -168,7 +168,7 @@ def ipopt(controller: Controller) -> Solver:
     return solve
 
 
-def compare(model: Model, tail: int | None, steps: int) -> None:
+def compare(model: ModelCore, tail: int | None, steps: int) -> None:
     controller = Controller(model, ControllerSpec(horizon=HORIZON, tail=tail, observer="open_loop"))
     cost, ms = closed_loop(ours(controller), controller.design, steps)
     peer_cost, peer_ms = closed_loop(ipopt(controller), controller.design, steps)
@@ -179,7 +179,7 @@ def compare(model: Model, tail: int | None, steps: int) -> None:
     )
 
 
-def serve(model: Model) -> None:
+def serve(model: ModelCore) -> None:
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         site.start("serve")
         site.wait_until_ready()

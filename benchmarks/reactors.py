@@ -6,9 +6,9 @@
 import argparse
 import time
 
+from steadyplant.identification import ModelSpec, pose, train, warm_up
 from steadyplant.logs import Log, ReadOptions, read_log
 from steadyplant.plants import REACTORS, make_log
-from steadyplant.training import ModelSpec, pose, train, warm_up
 
 VESSELS = [[f"H{i}", f"xA{i}", f"xB{i}", f"T{i}"] for i in (1, 2, 3)]
 OWN_INPUTS = [["Q1", "Ff1", "Fr"], ["Q2", "Ff2"], ["Q3", "Fr"]]

@@ -20,8 +20,8 @@ import torch
 from safetensors.torch import save
 from threadpoolctl import threadpool_limits
 
-from steadyplant.export.importing import SignalsSpec, from_state_dict
-from steadyplant.model import Model
+from steadyplant.models.core import ModelCore
+from steadyplant.models.importing import SignalsSpec, from_state_dict
 from steadyplant.verification import ReachableSetSpec, reachable, verify
 from steadyplant.verification.experiment import Experiment
 from steadyplant.verification.spec import NearState
@@ -31,7 +31,7 @@ INPUTS, UNITS, LAYERS, OUTPUTS = 6, 10, 3, 12
 HOLD = 10, 50
 
 
-def network() -> tuple[torch.nn.ModuleDict, Model]:
+def network() -> tuple[torch.nn.ModuleDict, ModelCore]:
     """Random weights, with the recurrent ones small enough for a certificate."""
     torch.manual_seed(0)
     parts = {"lstm": torch.nn.LSTM(INPUTS, UNITS, LAYERS), "head": torch.nn.Linear(UNITS, OUTPUTS)}
@@ -72,7 +72,7 @@ def torch_rate(peer: torch.nn.ModuleDict, horizon: int, cores: int) -> float:
     )
 
 
-def sweep(model: Model, spec: ReachableSetSpec, scenarios: int, cores: int) -> None:
+def sweep(model: ModelCore, spec: ReachableSetSpec, scenarios: int, cores: int) -> None:
     with threadpool_limits(1, "blas"):
         experiment = Experiment(model, reachable.completed(model, spec, None))
         Sweep(experiment, scenarios).run(cores, lambda done, stage: None)

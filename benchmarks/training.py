@@ -20,16 +20,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from steadyplant.base.record import Record
 from steadyplant.engine import Graph, Simulator
+from steadyplant.families.esn.equations import Esn
+from steadyplant.families.esn.training import EsnRecipe
+from steadyplant.families.family import Ports, Scope
+from steadyplant.families.recipe import Goal, Survey
+from steadyplant.identification import ModelSpec, Monitor, pose, train, warm_up
 from steadyplant.logs import Log, ReadOptions, read_log
-from steadyplant.model import Model
-from steadyplant.models.esn.equations import Esn
-from steadyplant.models.esn.training import EsnRecipe
-from steadyplant.models.family import Ports, Scope
-from steadyplant.models.recipe import Goal, Survey
-from steadyplant.record import Record
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
-from steadyplant.training import ModelSpec, Monitor, pose, train, warm_up
 
 TARGET, SKIPPED = 0.36, 300
 
@@ -52,11 +52,11 @@ class Silverbox:
             * float(np.sqrt(np.mean((normalised.ravel() - self.test[:, 1])[SKIPPED:] ** 2)))
         )
 
-    def train(self, threads: int = 1, **spec: object) -> Model:
+    def train(self, threads: int = 1, **spec: object) -> ModelCore:
         spec = {"inputs": ["u"], "outputs": ["y"], "split": {"test": 0}} | spec
         return train(pose(ModelSpec.model_validate(spec), self.log), Monitor(threads=threads))
 
-    def score(self, model: Model) -> float:
+    def score(self, model: ModelCore) -> float:
         y = model.simulate({"u": self.test[:, 0] * self.scale[0] + self.offset[0]}).outputs["y"]
         return self.millivolts((np.array(y) - self.offset[1]) / self.scale[1])
 

@@ -6,7 +6,7 @@ from app.discovery import modules_of, resource_modules
 from app.store.database import engine
 from app.store.tables import Base
 from steadyplant import verification
-from steadyplant.training import warm_up
+from steadyplant.identification import warm_up
 
 gc.disable()
 resource_modules("tables")

@@ -2,8 +2,8 @@ from fastapi import UploadFile
 from pydantic import ConfigDict, Field
 
 from app.http.schemas import Name, Stored
+from steadyplant.base.schema import Schema
 from steadyplant.logs import LogSummary, ReadOptions
-from steadyplant.schema import Schema
 
 
 class DatasetForm(ReadOptions):

@@ -10,9 +10,9 @@ from app.jobs.tables import Lane
 from app.models.queries import models
 from app.models.tables import ModelRow
 from app.store.queries import delete, fetch
+from steadyplant.base.schema import Schema
 from steadyplant.logs.records import signal_names
-from steadyplant.report import Scores
-from steadyplant.schema import Schema
+from steadyplant.models.report import Scores
 
 router = api_router("evaluations")
 

@@ -3,7 +3,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from app.jobs.tables import Outcome
 from app.store.columns import Document
-from steadyplant.report import Scores
+from steadyplant.models.report import Scores
 
 
 class EvaluationRow(Outcome):

@@ -5,10 +5,10 @@ from fastapi import Depends, Query, Response
 from app.http.bodies import BINARY, download
 from app.http.routing import api_router
 from app.models.queries import models
+from steadyplant.base.signals import distinct
 from steadyplant.errors import InputError
 from steadyplant.export.c import DEFAULT_NAME, to_c
 from steadyplant.export.fmu import to_fmu
-from steadyplant.signals import distinct
 
 router = api_router("exports")
 

@@ -5,9 +5,9 @@ from pydantic import Field
 
 from app.http.routing import READ, api_router
 from app.models.queries import models
+from steadyplant.base.schema import Schema
 from steadyplant.errors import LimitError
-from steadyplant.flow import MAX_EVENTS, FlowAnswer, FlowRun
-from steadyplant.schema import Schema
+from steadyplant.models.flow import MAX_EVENTS, FlowAnswer, FlowRun
 
 router = api_router("flow")
 

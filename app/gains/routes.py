@@ -4,7 +4,7 @@ from fastapi import Body
 
 from app.http.routing import READ, api_router
 from app.models.queries import models
-from steadyplant.diagnosis.gains import Gains, GainsRequest, gains
+from steadyplant.analysis.gains import Gains, GainsRequest, gains
 
 router = api_router("gains")
 

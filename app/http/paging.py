@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from app.store.database import reading
 from app.store.tables import Listed
-from steadyplant.schema import Schema
+from steadyplant.base.schema import Schema
 
 T = TypeVar("T")
 L = TypeVar("L", bound=Listed)

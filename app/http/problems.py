@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from app.errors import ConflictError, NotFoundError, QueueFullError, SetupError
 from app.journal import note, request_id
 from app.store.database import OUTAGES, describe, is_full
+from steadyplant.base.schema import Schema
 from steadyplant.errors import SteadyplantError
-from steadyplant.schema import Schema
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED = (SteadyplantError, RequestValidationError, HTTPException, *OUTAGES)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from steadyplant.schema import Schema
+from steadyplant.base.schema import Schema
 
 Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]*$", description="A label of your own.")]
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from app.http.schemas import Stored
 from app.jobs.tables import Lane, Status
-from steadyplant.schema import Schema
+from steadyplant.base.schema import Schema
 
 
 class Accepted(Schema):

@@ -3,9 +3,9 @@ from pydantic import Field
 from app.http.routing import READ, api_router
 from app.http.schemas import example
 from app.models.queries import models
-from steadyplant.control.linearization import Linearization, linearize
+from steadyplant.analysis.linearization import Linearization, linearize
+from steadyplant.base.schema import Schema
 from steadyplant.control.spec import Number
-from steadyplant.schema import Schema
 
 router = api_router("linearization")
 

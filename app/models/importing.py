@@ -6,10 +6,10 @@ from app.http.bodies import parse
 from app.http.schemas import Name
 from app.models.schemas import WeightsRequest
 from app.models.tables import ModelRow
+from steadyplant.base.schema import Schema
 from steadyplant.errors import InputError
-from steadyplant.export.file import is_model_file, loads
-from steadyplant.export.importing import SignalsSpec, read_state_dict, read_weights
-from steadyplant.schema import Schema
+from steadyplant.models.file import is_model_file, loads
+from steadyplant.models.importing import SignalsSpec, read_state_dict, read_weights
 
 
 class Fields(Schema):

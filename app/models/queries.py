@@ -10,9 +10,9 @@ from app.models.tables import ModelRow
 from app.store.cache import Cache
 from app.store.database import reading
 from app.store.queries import Idempotency, fetch
-from steadyplant.export.file import dumps, loads
-from steadyplant.model import Model
-from steadyplant.training import ModelSpec, Problem, pose
+from steadyplant.identification import ModelSpec, Problem, pose
+from steadyplant.models.core import ModelCore
+from steadyplant.models.file import dumps, loads
 
 
 def model_file(id: str) -> bytes:
@@ -22,7 +22,7 @@ def model_file(id: str) -> bytes:
     return file
 
 
-def _load(id: str) -> Model:
+def _load(id: str) -> ModelCore:
     model = loads(model_file(id))
     _ = model.simulator  # Built here in a thread, and not by the first caller on the event loop.
     return model
@@ -70,6 +70,6 @@ def problem_of(row: ModelRow) -> Problem:
     return pose(ModelSpec.model_validate(row.spec), load_log(row.dataset_id), validation, test, parent)
 
 
-def result(model: Model) -> dict[str, Any]:
+def result(model: ModelCore) -> dict[str, Any]:
     """The columns with which a job completes a model's row."""
     return {"file": dumps(model), "brief": Brief.describing(model), "source": None}

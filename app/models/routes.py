@@ -14,8 +14,8 @@ from app.models.schemas import ModelDetail, ModelSummary, RangeRequest, Training
 from app.models.tables import ModelRow
 from app.store.queries import delete
 from app.verifications.queries import file_with_verifications
-from steadyplant.signals import by_name
-from steadyplant.stability.certificate import Certificate
+from steadyplant.base.signals import by_name
+from steadyplant.models.certificate import Certificate
 
 router = api_router("models")
 

@@ -4,12 +4,12 @@ from pydantic import Field, create_model, model_validator
 
 from app.http.schemas import Name, example
 from app.jobs.schemas import StoredOutcome
-from steadyplant.definition import Definition, Names
-from steadyplant.export.importing import WeightsSpec
-from steadyplant.model import Model
-from steadyplant.report import Report
-from steadyplant.schema import Range, Schema
-from steadyplant.training import ModelSpec
+from steadyplant.base.schema import Range, Schema
+from steadyplant.identification import ModelSpec
+from steadyplant.models.core import ModelCore
+from steadyplant.models.definition import Definition, Names
+from steadyplant.models.importing import WeightsSpec
+from steadyplant.models.report import Report
 
 Origin = Literal["training", "recertification", "file", "weights", "state_dict"]
 Certified = Literal["delta_iss", "iss", "none"]
@@ -60,7 +60,7 @@ class Brief(Schema):
     verdict: str | None = Field(None, description="Of its fitness for use.")
 
     @classmethod
-    def describing(cls, model: Model) -> "Brief":
+    def describing(cls, model: ModelCore) -> "Brief":
         definition, certificate, report = model.definition, model.certificate, model.report
         scores = report.scores.test or report.scores.validation
         weaker: Certified = "iss" if certificate.iss.certified else "none"

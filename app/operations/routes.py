@@ -11,7 +11,7 @@ from app.jobs.queue import NO_WORKER, live_workers
 from app.operations.metrics import exposition
 from app.store.database import reading
 from steadyplant import __version__
-from steadyplant.schema import Schema
+from steadyplant.base.schema import Schema
 
 router = api_router("operations", prefix="")
 

@@ -12,8 +12,8 @@ from app.pages.charts.chart import View
 from app.pages.charts.signals import plotted_columns, signals_chart
 from app.pages.rendering import render
 from app.pages.routing import Paged, Viewed, page_router, panels
+from steadyplant.families.registry import FAMILIES
 from steadyplant.logs import ReadOptions
-from steadyplant.models.registry import FAMILIES
 
 router = page_router()
 

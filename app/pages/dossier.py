@@ -26,17 +26,17 @@ from app.trials.routes import TrialSummary
 from app.trials.tables import TrialRow
 from app.verifications.routes import list_model_verifications
 from app.verifications.schemas import VerificationSummary
-from steadyplant.diagnosis.gains import Gains, gains
+from steadyplant.analysis.gains import Gains, gains
+from steadyplant.analysis.split import Stretch
 from steadyplant.errors import InputError
-from steadyplant.model import Model
-from steadyplant.models.family import Continuous
-from steadyplant.training.split import Stretch
+from steadyplant.families.family import Continuous
+from steadyplant.models.core import ModelCore
 
 
 @dataclass(frozen=True)
 class Dossier:
     summary: ModelSummary
-    model: Model
+    model: ModelCore
     dataset: Dataset | None
     comparison: Comparison | None
     fit: Chart | None

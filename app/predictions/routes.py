@@ -9,8 +9,8 @@ from app.models.queries import models
 from app.models.tables import ModelRow
 from app.store.cache import Cache
 from app.store.queries import fetch
-from steadyplant.prediction.predictor import Predictor
-from steadyplant.prediction.schemas import Prediction, PredictionRequest
+from steadyplant.estimation.predictor import Predictor
+from steadyplant.estimation.schemas import Prediction, PredictionRequest
 
 router = api_router("prediction")
 

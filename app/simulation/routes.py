@@ -9,10 +9,10 @@ from app.http.bodies import JSON, json_or_file, media_type, parse, read_file
 from app.http.routing import READ, api_router
 from app.http.schemas import example
 from app.models.queries import models
+from steadyplant.base.schema import Schema
 from steadyplant.errors import LimitError
 from steadyplant.logs import ReadOptions, read_signals, write_csv
-from steadyplant.model import History, Model, Simulation
-from steadyplant.schema import Schema
+from steadyplant.models.core import History, ModelCore, Simulation
 
 router = api_router("simulation")
 
@@ -69,13 +69,13 @@ async def simulate(model_id: str, request: Request) -> Response:
     return await to_thread.run_sync(_from_json, model, asked, CSV in accept)
 
 
-def _from_json(model: Model, asked: SimulationRequest, as_csv: bool) -> Response:
+def _from_json(model: ModelCore, asked: SimulationRequest, as_csv: bool) -> Response:
     past = max(map(len, asked.history.inputs.values()), default=0) if asked.history else 0
     _check_size(model, asked.rows + past)
     return _reply(model, model.simulate(asked.inputs, asked.state, asked.history, asked.initial), as_csv)
 
 
-def _from_file(model: Model, content: bytes, options: ReadOptions, as_csv: bool) -> Response:
+def _from_file(model: ModelCore, content: bytes, options: ReadOptions, as_csv: bool) -> Response:
     if re.match(rb'\s*\{\s*"', content):  # JSON, sent without saying so.
         return _from_json(model, parse(SimulationRequest, content), as_csv=False)
     known = model.definition
@@ -84,11 +84,11 @@ def _from_file(model: Model, content: bytes, options: ReadOptions, as_csv: bool)
     return _reply(model, model.simulate_record(record), as_csv)
 
 
-def _work(model: Model, rows: int) -> int:
+def _work(model: ModelCore, rows: int) -> int:
     return rows * model.simulator.coefficients.size
 
 
-def _check_size(model: Model, rows: int) -> None:
+def _check_size(model: ModelCore, rows: int) -> None:
     if rows > MAX_ROWS or _work(model, rows) > MAX_WORK:
         most = min(MAX_ROWS, MAX_WORK // _work(model, 1))
         raise LimitError(
@@ -97,7 +97,7 @@ def _check_size(model: Model, rows: int) -> None:
         )
 
 
-def _reply(model: Model, simulation: Simulation, as_csv: bool) -> Response:
+def _reply(model: ModelCore, simulation: Simulation, as_csv: bool) -> Response:
     if not as_csv:
         return Response(simulation.model_dump_json(), media_type=JSON)
     rows = len(simulation.outputs[model.definition.outputs[0]])

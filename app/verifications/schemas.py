@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from app.jobs.schemas import StoredOutcome
-from steadyplant.schema import Range, Schema
+from steadyplant.base.schema import Range, Schema
 from steadyplant.verification.results import Mismatch, ReachableSet, Robustness, Verdict
 from steadyplant.verification.spec import MismatchSpec, ReachableSetSpec, RobustnessSpec
 

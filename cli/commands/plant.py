@@ -20,7 +20,7 @@ def command(
     seed: int = 0,
 ) -> None:
     """Write a simulated plant's log as CSV, ready to upload."""
-    from steadyplant.names import match_names
+    from steadyplant.base.names import match_names
     from steadyplant.plants import PLANTS, make_log
 
     [known] = match_names([name], list(PLANTS), "plant")

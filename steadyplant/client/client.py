@@ -8,6 +8,8 @@ from typing import Any
 import polars as pl
 from numpy.typing import ArrayLike
 
+from steadyplant.base.files import File, write
+from steadyplant.base.names import find_name
 from steadyplant.client.controller import Controller
 from steadyplant.client.frames import CSV_DIALECT, Table, is_file, to_columns, to_file, to_frame
 from steadyplant.client.replies import (
@@ -23,8 +25,6 @@ from steadyplant.client.replies import (
 )
 from steadyplant.client.session import Session, route
 from steadyplant.errors import InputError
-from steadyplant.files import File, write
-from steadyplant.names import find_name
 
 
 class Client(Session):

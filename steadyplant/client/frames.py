@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from steadyplant.base.files import File, read
+from steadyplant.base.names import find_name
 from steadyplant.errors import InputError
-from steadyplant.files import File, read
-from steadyplant.names import find_name
 
 
 class PandasFrame(Protocol):

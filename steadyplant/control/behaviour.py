@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
-from steadyplant.control.equilibrium import Equilibrium, Undelayed
+from steadyplant.analysis.equilibrium import Equilibrium, Undelayed
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.control.spec import MAX_TAIL
 from steadyplant.stability.intervals import Box
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.errors import InputError
 
 _CHECK_BYTES = 8

@@ -6,19 +6,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from steadyplant.arrays import Array, Mask
+from steadyplant.analysis.equilibrium import Equilibrium, Undelayed
+from steadyplant.base.arrays import Array, Mask
 from steadyplant.control import demand, design, outcome
 from steadyplant.control.behaviour import Behaviour
 from steadyplant.control.carried import Carried, Codec
 from steadyplant.control.demand import Demand
 from steadyplant.control.descent import Band, Descent, descend
-from steadyplant.control.equilibrium import Equilibrium, Undelayed
-from steadyplant.control.observer import Observer
 from steadyplant.control.plan import Plan, PlanProblem, Shape
 from steadyplant.control.spec import ControllerSpec, Step, StepRequest
 from steadyplant.control.target import Candidate, TargetProblem
 from steadyplant.errors import InputError
-from steadyplant.model import Model
+from steadyplant.estimation.observer import Observer
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 
 
@@ -29,7 +29,10 @@ class Controller:
     """
 
     def __init__(
-        self, model: Model, spec: ControllerSpec, mismatch: Mapping[str, tuple[float, float]] | None = None
+        self,
+        model: ModelCore,
+        spec: ControllerSpec,
+        mismatch: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
         design.require_controllable(model)
         self.model, self._system = model, Undelayed(model)

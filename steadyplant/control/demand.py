@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array, Mask
+from steadyplant.base.arrays import Array, Mask
+from steadyplant.base.names import listing
+from steadyplant.base.signals import by_name
 from steadyplant.control.design import Design
 from steadyplant.control.limits import Limits
 from steadyplant.control.spec import Series, StepRequest, Zone
 from steadyplant.errors import InputError
-from steadyplant.names import listing
-from steadyplant.signals import by_name
 from steadyplant.stability.intervals import Box
 
 

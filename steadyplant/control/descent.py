@@ -7,7 +7,7 @@ from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 import daqp
 import numpy as np
 
-from steadyplant.arrays import Array, Mask
+from steadyplant.base.arrays import Array, Mask
 
 MOST_ITERATIONS = 25
 _TOLERANCE = 2e-3

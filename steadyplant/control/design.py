@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.names import match_names
+from steadyplant.base.schema import Range, Schema
+from steadyplant.base.signals import by_name, distinct
 from steadyplant.control.behaviour import Behaviour
 from steadyplant.control.guarantee import TOLERANCE, Fading, Guarantees, guarantees
 from steadyplant.control.limits import Limits
-from steadyplant.control.observer import Convergence
 from steadyplant.control.spec import MAX_HORIZON, MAX_TAIL, ControllerSpec, OpenRange
 from steadyplant.errors import InputError, LimitError
-from steadyplant.model import Model
-from steadyplant.names import match_names
-from steadyplant.schema import Range, Schema
-from steadyplant.signals import by_name, distinct
+from steadyplant.estimation.observer import Convergence
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 
 MAX_MOVES = 600
@@ -57,7 +57,7 @@ class Design(Schema):
     guarantees: Guarantees
 
 
-def require_controllable(model: Model) -> None:
+def require_controllable(model: ModelCore) -> None:
     if not model.certificate.delta_iss.certified:
         raise InputError(
             "The model is not certified incrementally stable, and both the observer and the terminal cost "
@@ -71,7 +71,7 @@ def require_controllable(model: Model) -> None:
 
 
 def first_limits(
-    model: Model, spec: ControllerSpec, usual: Box, mismatch: Mapping[str, tuple[float, float]]
+    model: ModelCore, spec: ControllerSpec, usual: Box, mismatch: Mapping[str, tuple[float, float]]
 ) -> Limits:
     definition = model.definition
     disturbances = distinct(match_names(spec.disturbances, definition.inputs, "input"), "disturbance")
@@ -90,7 +90,7 @@ def bias_gain(spec: ControllerSpec, behaviour: Behaviour, limits: Limits) -> flo
 
 
 def design(
-    model: Model, spec: ControllerSpec, behaviour: Behaviour, limits: Limits, observer: Convergence
+    model: ModelCore, spec: ControllerSpec, behaviour: Behaviour, limits: Limits, observer: Convergence
 ) -> Design:
     definition, manipulated = model.definition, limits.manipulated
     inputs, outputs = definition.inputs, definition.outputs

@@ -15,10 +15,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from steadyplant.arrays import Array
-from steadyplant.model import Model
-from steadyplant.schema import Schema
-from steadyplant.stability.certificate import AGREEMENT, bounds, input_box, prove
+from steadyplant.base.arrays import Array
+from steadyplant.base.schema import Schema
+from steadyplant.models.certificate import AGREEMENT, bounds, input_box, prove
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.rounding import TINY, Unproved
 
 TOLERANCE = 1e-3
@@ -47,7 +47,7 @@ class Fading:
     """Certified bounds on what earlier inputs still do to the outputs, some samples after they were held."""
 
     @np.errstate(all="ignore")
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelCore) -> None:
         best, inputs = model.certificate.delta_iss.rate, input_box(model.definition)
         assert best is not None
         proof = prove(model.definition, model.weights, model.certificate.witness_arrays())

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.signals import by_name
 from steadyplant.control.spec import LimitsSpec, OpenRange
-from steadyplant.definition import Definition
 from steadyplant.errors import InputError
-from steadyplant.signals import by_name
+from steadyplant.models.definition import Definition
 from steadyplant.stability.intervals import Box
 
 

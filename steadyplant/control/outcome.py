@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from steadyplant.arrays import Array, Mask
+from steadyplant.base.arrays import Array, Mask
+from steadyplant.base.names import listing
+from steadyplant.base.signals import to_columns
 from steadyplant.control.demand import Demand
 from steadyplant.control.descent import Descent
 from steadyplant.control.design import Design
@@ -10,9 +12,7 @@ from steadyplant.control.guarantee import TOLERANCE
 from steadyplant.control.plan import Plan
 from steadyplant.control.spec import ActiveLimit, Predicted, Status, Step, Target
 from steadyplant.control.target import Candidate
-from steadyplant.model import Model
-from steadyplant.names import listing
-from steadyplant.signals import to_columns
+from steadyplant.models.core import ModelCore
 
 _TOUCHING = 1e-6
 """Of a span: a signal this near a limit is at it."""
@@ -23,7 +23,7 @@ _ENDINGS: dict[Status, str] = {
 
 
 def describe(
-    model: Model,
+    model: ModelCore,
     design: Design,
     asked: Demand,
     absent: Mask,

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.analysis.equilibrium import Equilibrium
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.control.descent import Band, Region, best_step
-from steadyplant.control.equilibrium import Equilibrium
 from steadyplant.engine import Simulator
 from steadyplant.stability.intervals import Box
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from steadyplant.schema import Range, Schema
+from steadyplant.base.schema import Range, Schema
 
 MAX_HORIZON = 2500
 MAX_TAIL = 20_000

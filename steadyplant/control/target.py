@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.analysis.equilibrium import Equilibrium
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.control.descent import Band, Descent, Region, best_step, descend
-from steadyplant.control.equilibrium import Equilibrium
 from steadyplant.stability.intervals import Box
 
 _DAMPING = 1e-8

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.names import listing
+from steadyplant.base.schema import Schema
+from steadyplant.base.signals import by_name, to_columns
 from steadyplant.control.controller import Controller
 from steadyplant.control.demand import table, zones
 from steadyplant.control.design import Design
 from steadyplant.control.spec import MAX_SERIES, Number, Series, Status, StepRequest, Zone
 from steadyplant.errors import InputError, LimitError
-from steadyplant.model import Model
-from steadyplant.names import listing
-from steadyplant.schema import Schema
-from steadyplant.signals import by_name, to_columns
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 
 MAX_VALUES = 2_000_000
@@ -87,7 +87,7 @@ class Trial:
     """A scenario as arrays with a row a sample, once it is seen to fit the controller and the plant."""
 
     controller: Controller
-    plant: Model
+    plant: ModelCore
     scenario: Scenario
     reference: Box
     inputs: Array
@@ -97,7 +97,7 @@ class Trial:
     noise: Array
 
     @classmethod
-    def of(cls, controller: Controller, plant: Model, scenario: Scenario) -> "Trial":
+    def of(cls, controller: Controller, plant: ModelCore, scenario: Scenario) -> "Trial":
         design, names, steps = controller.design, plant.definition.inputs, scenario.steps
         _require_match(design, plant)
         if steps * len(names + design.outputs) > MAX_VALUES:
@@ -208,7 +208,7 @@ class Trial:
         }
 
 
-def _require_match(design: Design, plant: Model) -> None:
+def _require_match(design: Design, plant: ModelCore) -> None:
     known = plant.definition
     absent = [name for name in design.inputs + design.disturbances if name not in known.inputs]
     if absent := absent + [name for name in design.outputs if name not in known.outputs]:
@@ -222,7 +222,7 @@ def _require_match(design: Design, plant: Model) -> None:
         )
 
 
-def _advance(plant: Model, x: Array, u: Array) -> tuple[Array, Array]:
+def _advance(plant: ModelCore, x: Array, u: Array) -> tuple[Array, Array]:
     """The first outputs that can show the input u, and the state one sample on."""
     outputs, states = plant.simulator.trajectory(np.array([u, u]), x)
     return outputs[0 if plant.definition.feedthrough else 1], states[1]

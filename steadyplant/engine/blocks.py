@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.engine.kernels import add_weight_gradient, forward, inline, kernel, reverse
 from steadyplant.engine.lanes import LANES, fill, if_less, pointer
 from steadyplant.engine.program import Tables

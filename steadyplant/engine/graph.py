@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices, Weights
+from steadyplant.base.arrays import Array, Indices, Weights
 
 Tensor: TypeAlias = Any
 """A `Value` or a NumPy array, in equations that serve for both."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from numba import njit
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.engine.graph import ONE, Kind
 from steadyplant.engine.lanes import exp_parts, fill, if_less, pointer
 from steadyplant.engine.program import FIELDS, SPARSE, Tables

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 
 LANES = 16
 _ALIGNMENT = LANES * 8

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.engine.graph import ONE, Graph, Kind, Operation
 from steadyplant.engine.lanes import LANES
 from steadyplant.engine.tiles import OUTER_COLUMNS

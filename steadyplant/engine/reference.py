@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadyplant.arrays import Array, Weights
+from steadyplant.base.arrays import Array, Weights
 from steadyplant.engine.graph import ONE, Graph, Kind, sigmoid
 
 _FUNCTIONS = {

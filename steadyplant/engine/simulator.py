@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices, Weights
+from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.engine import blocks, kernels
 from steadyplant.engine.graph import Graph
 from steadyplant.engine.lanes import LANES, aligned

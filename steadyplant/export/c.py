@@ -11,7 +11,7 @@ from steadyplant.engine.graph import Kind
 from steadyplant.errors import InputError
 from steadyplant.export.plate import Plate
 from steadyplant.export.step import INPUT, STATE, Assignment, Slice, Step
-from steadyplant.model import Model
+from steadyplant.models.core import ModelCore
 
 DEFAULT_NAME = "plant"
 
@@ -29,7 +29,7 @@ _EXPRESSIONS = {
 }
 
 
-def to_c(model: Model, start: Mapping[str, float] | None = None, name: str = DEFAULT_NAME) -> str:
+def to_c(model: ModelCore, start: Mapping[str, float] | None = None, name: str = DEFAULT_NAME) -> str:
     """Every identifier starts with `name`, so that several models can share a program."""
     return source(Step(model.simulator), Plate.of(model, start), identifier(name), private=False)
 

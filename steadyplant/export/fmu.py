@@ -10,14 +10,14 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from steadyplant.export.c import DEFAULT_NAME, identifier, source
 from steadyplant.export.plate import Plate
 from steadyplant.export.step import Step
-from steadyplant.model import Model
+from steadyplant.models.core import ModelCore
 
 TIME, INITIAL_STATE, FIRST_INPUT = range(3)
 """Value references, as in fmu.c. The outputs follow the inputs."""
 PLATE_FILE = "extra/steadyplant/plate.json"
 
 
-def to_fmu(model: Model, start: Mapping[str, float] | None = None, name: str = DEFAULT_NAME) -> bytes:
+def to_fmu(model: ModelCore, start: Mapping[str, float] | None = None, name: str = DEFAULT_NAME) -> bytes:
     """`name` is the model identifier. The same arguments give the same bytes."""
     step, plate = Step(model.simulator), Plate.of(model, start)
     code = source(step, plate, "plant", private=True)

@@ -12,11 +12,11 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from steadyplant import __version__
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.engine.graph import Kind
 from steadyplant.export.plate import Plate
 from steadyplant.export.step import INPUT, NEXT_STATE, OUTPUT, STATE, Assignment, Slice, Step
-from steadyplant.model import Model
+from steadyplant.models.core import ModelCore
 
 OPERATOR_SET = 13
 
@@ -33,7 +33,7 @@ _OPERATORS = {
 }
 
 
-def to_onnx(model: Model, start: Mapping[str, float] | None = None) -> bytes:
+def to_onnx(model: ModelCore, start: Mapping[str, float] | None = None) -> bytes:
     """In float64. Each field of the nameplate is a metadata entry: text as it is, anything else as JSON."""
     step, plate = Step(model.simulator), Plate.of(model, start)
     writer = _Writer(step)

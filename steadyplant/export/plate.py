@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from steadyplant import __version__
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.schema import Range, Schema
+from steadyplant.base.signals import by_name
 from steadyplant.errors import InputError
-from steadyplant.model import Model
-from steadyplant.models.family import Continuous
-from steadyplant.schema import Range, Schema
-from steadyplant.signals import by_name
+from steadyplant.families.family import Continuous
+from steadyplant.models.core import ModelCore
 
 
 class Plate(Schema):
@@ -31,7 +31,7 @@ class Plate(Schema):
     """At rest under `initial_input`, unless the model never rests or is in continuous time."""
 
     @classmethod
-    def of(cls, model: Model, start: Mapping[str, float] | None = None) -> "Plate":
+    def of(cls, model: ModelCore, start: Mapping[str, float] | None = None) -> "Plate":
         """`start` gives the first levels of inputs and, for a model in continuous time, of outputs."""
         definition, certificate = model.definition, model.certificate
         u, state = _start(model, start or {})
@@ -62,7 +62,7 @@ class Plate(Schema):
         return f"Certified {kind}, for {'any input' if self.any_input else 'inputs in the stated range'}."
 
 
-def _start(model: Model, given: Mapping[str, float]) -> tuple[Array, Array]:
+def _start(model: ModelCore, given: Mapping[str, float]) -> tuple[Array, Array]:
     """The first input and state. By default an input is mid-range, and an output at its mean."""
     definition = model.definition
     continuous = isinstance(definition.architecture, Continuous)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.engine import Simulator
 from steadyplant.engine.graph import ONE, Kind, Operation
 

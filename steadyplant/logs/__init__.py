@@ -1,5 +1,6 @@
 """Plant logs: uploaded bytes -> the rows as logged -> evenly sampled records to train on."""
 
+from steadyplant.base.names import match_names
 from steadyplant.logs.log import Column, Log, LogData, LogSummary, Run
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.read import read_log
@@ -7,7 +8,6 @@ from steadyplant.logs.records import DataUsage, Prepared, prepare
 from steadyplant.logs.selection import Condition, Period, Selection
 from steadyplant.logs.signals import read_signals
 from steadyplant.logs.write import write_csv
-from steadyplant.names import match_names
 
 __all__ = [
     "Column",

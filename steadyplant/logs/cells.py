@@ -4,7 +4,7 @@ import csv
 import re
 from enum import Enum
 
-from steadyplant.names import is_unit
+from steadyplant.base.names import is_unit
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
+from steadyplant.base.names import match_names
 from steadyplant.logs.cells import Kind, kind_of
 from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.sampling import find_sampling
@@ -15,7 +16,6 @@ from steadyplant.logs.stamps import SECOND, SERIAL_1970, read_stamps
 from steadyplant.logs.table import Table
 from steadyplant.logs.time_names import SECONDS, is_time_name, may_be_time_name, parts, time_unit
 from steadyplant.logs.values import CellReader
-from steadyplant.names import match_names
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Indices, Mask
+from steadyplant.base.arrays import Indices, Mask
 from steadyplant.errors import InputError
 from steadyplant.logs.clock import Clock
 

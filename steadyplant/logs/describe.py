@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.logs.log import Column
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.sampling import find_sampling, same_step

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from steadyplant.base.names import is_unit, listing, split_unit
 from steadyplant.errors import InputError
 from steadyplant.logs.cells import Kind, safe_name
 from steadyplant.logs.dialect import Dialect, Line, Shape
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.time_names import SECONDS, is_time_name, may_be_time_name, time_unit
 from steadyplant.logs.write import unguard
-from steadyplant.names import is_unit, listing, split_unit
 
 _TYPE = re.compile(
     r"(?i)str(ing)?|date(time)?|(float|int|real|double|bool)\w{0,3}|[dfilb]|avg|min|max|smp|tot"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
 
 Filling = Literal["measured", "held", "interpolated"]
 

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from steadyplant.arrays import Array
-from steadyplant.names import match_names
-from steadyplant.schema import Schema
+from steadyplant.base.arrays import Array
+from steadyplant.base.names import match_names
+from steadyplant.base.schema import Schema
 
 _TIME = " time"
 """The name of the time in a Parquet file. No column of a log starts with a space."""

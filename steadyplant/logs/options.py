@@ -5,8 +5,8 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field
 
-from steadyplant.names import match_names
-from steadyplant.schema import Schema
+from steadyplant.base.names import match_names
+from steadyplant.base.schema import Schema
 
 NONE = "none"
 """In place of a column's name: the file has no such column."""

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.names import find_name, listing, match_names, same_unit
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
 from steadyplant.logs.describe import describe_column, describe_sampling
@@ -16,7 +17,6 @@ from steadyplant.logs.sheet import Sheet, read_sheet
 from steadyplant.logs.table import as_text, read_table
 from steadyplant.logs.text import to_text, unpack
 from steadyplant.logs.values import Signal
-from steadyplant.names import find_name, listing, match_names, same_unit
 
 
 def read_log(files: Sequence[tuple[str, bytes]], options: ReadOptions) -> Log:

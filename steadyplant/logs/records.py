@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
+from steadyplant.base.names import match_names
+from steadyplant.base.record import Record
+from steadyplant.base.schema import Schema
 from steadyplant.errors import InputError
 from steadyplant.logs import limits, resample
 from steadyplant.logs.log import Log
 from steadyplant.logs.sampling import find_sampling, same_step
 from steadyplant.logs.screening import Screened, Stretch, screen
 from steadyplant.logs.selection import Selection
-from steadyplant.names import match_names
-from steadyplant.record import Record
-from steadyplant.schema import Schema
 
 _SHORTEST = 10
 """A piece of a run with fewer samples than this is too short to learn from."""

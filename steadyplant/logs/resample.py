@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.errors import LimitError
 from steadyplant.logs.sampling import find_sampling, same_step
 

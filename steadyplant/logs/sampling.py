@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 
 TOLERANCE = 0.01
 """Sample times that differ by less than this share are the same."""

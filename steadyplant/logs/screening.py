@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Array, Mask
+from steadyplant.base.arrays import Array, Mask
+from steadyplant.base.names import match_names
+from steadyplant.base.schema import Schema
 from steadyplant.logs.lab import Filling, find_filling, real_samples
 from steadyplant.logs.log import Log
 from steadyplant.logs.selection import Selection, selected_rows
 from steadyplant.logs.shutdowns import find_shutdowns
 from steadyplant.logs.suspects import find_stuck, stretches
-from steadyplant.names import match_names
-from steadyplant.schema import Schema
 
 
 class Stretch(Schema):

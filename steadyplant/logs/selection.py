@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from steadyplant.arrays import Mask
+from steadyplant.base.arrays import Mask
+from steadyplant.base.names import match_names, plain
+from steadyplant.base.schema import Schema
 from steadyplant.errors import InputError
 from steadyplant.logs.log import Log, Run
 from steadyplant.logs.options import SampleTime
 from steadyplant.logs.values import SWITCH
-from steadyplant.names import match_names, plain
-from steadyplant.schema import Schema
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

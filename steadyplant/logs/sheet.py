@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Indices
+from steadyplant.base.arrays import Indices
+from steadyplant.base.names import listing
 from steadyplant.errors import InputError
 from steadyplant.logs import limits, tags
 from steadyplant.logs.clock import Clock, read_clock, time_columns
@@ -24,7 +25,6 @@ from steadyplant.logs.timeline import (
     with_time,
 )
 from steadyplant.logs.values import CellReader, Signal
-from steadyplant.names import listing
 
 
 @dataclass(frozen=True)

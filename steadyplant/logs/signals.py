@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.names import find_name, same_unit
+from steadyplant.base.record import Record
 from steadyplant.errors import InputError
 from steadyplant.logs.log import Log
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.read import read_log
 from steadyplant.logs.records import signal_names
 from steadyplant.logs.sampling import find_sampling, same_step
-from steadyplant.names import find_name, same_unit
-from steadyplant.record import Record
 
 
 def read_signals(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
 
 _SENTINELS = {-99.0, -99.9, -99.99, -200.0, -32768.0, -32767.0, 32767.0, 65535.0} | {
     sign * value

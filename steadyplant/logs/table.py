@@ -7,7 +7,8 @@ from io import BytesIO
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Indices, Mask
+from steadyplant.base.arrays import Indices, Mask
+from steadyplant.base.names import find_name
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
 from steadyplant.logs.cells import STATE, VALUES, Kind, split
@@ -15,7 +16,6 @@ from steadyplant.logs.dialect import Dialect, Line, sniff
 from steadyplant.logs.header import Header, read_header
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.parse import END, SPARE, parse
-from steadyplant.names import find_name
 
 _FOOTER_LINES = 100
 _TOTALS = r"(?i)^\W*(?:(?:grand |sub)?totals?|summe|sum|average|avg|mean|min(?:imum)?|max(?:imum)?|count)\W*$"

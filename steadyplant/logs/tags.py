@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
+from steadyplant.base.names import listing, match_names
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
 from steadyplant.logs.cells import safe_name
@@ -15,7 +16,6 @@ from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.sampling import find_sampling
 from steadyplant.logs.table import Table
 from steadyplant.logs.values import CellReader, Signal
-from steadyplant.names import listing, match_names
 
 MARKER = r"^\$.*\$$"
 """In place of a tag, an event of the logger itself, such as `$RT_OFF$`."""

@@ -10,10 +10,10 @@ import charset_normalizer
 import fastexcel
 import polars as pl
 
+from steadyplant.base.names import listing, match_names
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
 from steadyplant.logs.options import ReadOptions
-from steadyplant.names import listing, match_names
 
 _NOT_TEXT = "This is not a text file or an xlsx workbook. Export the log as CSV, or set `encoding`."
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
+from steadyplant.base.names import match_names
 from steadyplant.errors import InputError
 from steadyplant.logs import daylight
 from steadyplant.logs.clock import Clock
 from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.table import Table
 from steadyplant.logs.tags import is_run_name
-from steadyplant.names import match_names
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from steadyplant.base.names import find_name, is_unit
 from steadyplant.errors import InputError
 from steadyplant.logs.cells import STATE, WITH_UNIT
 from steadyplant.logs.dialect import GROUPED
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.table import as_text
-from steadyplant.names import find_name, is_unit
 
 SWITCH = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 

@@ -1,1 +1,1 @@
-"""Model families, one package each. `family` says what a package provides, and `registry` lists them."""
+"""A model: its definition, certificate, report, simulation and file."""

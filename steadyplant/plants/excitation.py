@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 
 Excitation = Callable[[np.random.Generator, int], Array]
 """(generator, steps) -> the inputs (steps, inputs) of one run."""

@@ -5,7 +5,7 @@ It is excitable: it spikes under a constant input between 0.194 and 0.235, and r
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.plants.excitation import RandomSteps
 from steadyplant.plants.plant import Plant
 

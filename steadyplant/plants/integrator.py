@@ -9,7 +9,7 @@ from functools import cache
 import numba
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 
 RELATIVE_TOLERANCE = 1e-9
 ABSOLUTE_TOLERANCE = 1e-12

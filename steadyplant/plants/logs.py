@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.errors import InputError
 from steadyplant.plants.excitation import Excitation
 from steadyplant.plants.plant import Plant

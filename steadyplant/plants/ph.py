@@ -6,7 +6,7 @@ and mol/L. The gain from base flow to pH varies about tenfold over the input ran
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.plants.excitation import Multilevel
 from steadyplant.plants.plant import Plant
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.errors import InputError
 from steadyplant.plants.excitation import Excitation
 

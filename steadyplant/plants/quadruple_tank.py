@@ -7,7 +7,7 @@ range the levels stay below the rims.
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.plants.excitation import Multilevel
 from steadyplant.plants.plant import Plant
 

@@ -9,7 +9,7 @@ The plant is stiff: its time constants run from 3 s down to 5 ms.
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.plants.excitation import Multilevel
 from steadyplant.plants.plant import Plant
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.plants.excitation import RandomSteps
 from steadyplant.plants.plant import Plant
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.stability.proof import Condition, Response
 from steadyplant.stability.rounding import Unproved, resolvent, up
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.proof import Proof, Response
 

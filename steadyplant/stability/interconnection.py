@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices, Weights
+from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.proof import Condition, Proof, Response, witnessed
 from steadyplant.stability.rounding import Unproved, resolvent, up

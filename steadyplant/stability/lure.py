@@ -8,7 +8,7 @@ from decimal import MAX_PREC, Decimal, localcontext
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices, Weights
+from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.engine import Graph, Tensor, concatenate
 from steadyplant.engine.graph import ONE, Kind, Operation
 from steadyplant.stability.quadratic import LureBlock

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from steadyplant.arrays import Array, Weights
-from steadyplant.schema import Schema
+from steadyplant.base.arrays import Array, Weights
+from steadyplant.base.schema import Schema
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.rounding import SLACK, Unproved
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyplant.arrays import Array, Weights
+from steadyplant.base.arrays import Array, Weights
 from steadyplant.stability.proof import Condition, Proof, Response, witnessed
 from steadyplant.stability.rounding import Unproved, norm2, up
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 
 SLACK = 1e-11
 TINY = 1e-300

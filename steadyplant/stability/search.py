@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from steadyplant.arrays import Array, Weights
+from steadyplant.base.arrays import Array, Weights
 from steadyplant.stability.quadratic import LinearBlock, LureBlock
 
 _SHARES = (0.99, 0.9, 0.7, 0.4, 0.1, 0.01)

@@ -5,7 +5,7 @@ That is how the engine keeps its lanes, so nothing is transposed on the way in o
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.engine import LANES, Run, Simulator
 from steadyplant.engine.lanes import aligned
 

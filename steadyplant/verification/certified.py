@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from steadyplant.arrays import Array
-from steadyplant.constraints import limits
-from steadyplant.model import Model
-from steadyplant.stability.certificate import bounds, prove
+from steadyplant.base.arrays import Array
+from steadyplant.models.certificate import bounds, prove
+from steadyplant.models.constraints import limits
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification.setting import as_box, initial_states, inputs_used, overlap
 from steadyplant.verification.spec import Limits, ScenarioSpec
 
 
-def gain(model: Model, inputs: Box) -> Array | None:
+def gain(model: ModelCore, inputs: Box) -> Array | None:
     """(ny, nu) peak to peak, if the certificate has it for these inputs."""
     definition, stated = model.definition, model.certificate.delta_iss.gain
     if stated is None or inputs not in model.input_set:
@@ -19,7 +19,7 @@ def gain(model: Model, inputs: Box) -> Array | None:
     return np.array([[stated[output][name] for name in definition.inputs] for output in definition.outputs])
 
 
-def output_set(model: Model, spec: ScenarioSpec) -> Box:
+def output_set(model: ModelCore, spec: ScenarioSpec) -> Box:
     """Where the outputs stay. It is infinite where nothing is proved."""
     definition, inputs = model.definition, inputs_used(model, spec)
     box = Box.around_zero(len(definition.outputs))
@@ -30,7 +30,7 @@ def output_set(model: Model, spec: ScenarioSpec) -> Box:
     return overlap(box, limits(definition.constraints, definition.outputs))
 
 
-def _about_rest(model: Model, inputs: Box, states: Box | None, G: Array) -> Box:
+def _about_rest(model: ModelCore, inputs: Box, states: Box | None, G: Array) -> Box:
     """|y - y*| <= G (half the range) + start |x[0] - x*|, where x*, y* is rest under the range's middle.
 
     A run from rest under some input in the range has been running under it for ever, so it has no last term.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from steadyplant.arrays import Array
-from steadyplant.signals import to_columns
+from steadyplant.base.arrays import Array
+from steadyplant.base.signals import to_columns
 from steadyplant.verification import kernels
 from steadyplant.verification.results import Envelope
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
-from steadyplant.model import Model
-from steadyplant.signals import to_columns
+from steadyplant.base.arrays import Array, Indices
+from steadyplant.base.signals import to_columns
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification import kernels, sources
 from steadyplant.verification.batch import Batches
@@ -63,7 +63,11 @@ class Experiment:
     """A completed spec's random scenarios. Perturbed inputs are kept in the box `allowed`."""
 
     def __init__(
-        self, model: Model, spec: ScenarioSpec, perturbation: Part | None = None, allowed: Box | None = None
+        self,
+        model: ModelCore,
+        spec: ScenarioSpec,
+        perturbation: Part | None = None,
+        allowed: Box | None = None,
     ) -> None:
         self.model, self.horizon, self._seed = model, spec.horizon, spec.seed
         self._batches = Batches(model.simulator)
@@ -92,7 +96,7 @@ class Experiment:
         ]
 
     def run(self, scenarios: Scenarios, exact: bool) -> Runs:
-        """If `exact`, one at a time in float64, just as `Model.simulate` would."""
+        """If `exact`, one at a time in float64, just as `ModelCore.simulate` would."""
         u, start, *perturbation = (p.values(x, exact) for p, x in zip(self.parts, scenarios, strict=True))
         low, high = (end[:, None].astype(u.dtype) for end in (self._allowed.low, self._allowed.high))
         inputs = [u, *(np.clip(u + du, low, high) for du in perturbation)]

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from steadyplant.errors import InputError
 from steadyplant.logs import Log
-from steadyplant.model import Model
+from steadyplant.models.core import ModelCore
 from steadyplant.verification import mismatch as mismatches
 from steadyplant.verification import reachable, robustness
 from steadyplant.verification.results import Mismatch, MismatchBound, ReachableSet, Robustness
@@ -23,7 +23,7 @@ _WINDOW_COST = 100_000
 
 @np.errstate(all="ignore")
 def plan(
-    model: Model,
+    model: ModelCore,
     spec: Spec,
     mismatch: MismatchBound | None = None,
     log: Log | None = None,
@@ -41,7 +41,7 @@ def plan(
 
 @np.errstate(all="ignore")
 def verify(
-    model: Model,
+    model: ModelCore,
     spec: Spec,
     mismatch: MismatchBound | None = None,
     log: Log | None = None,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
 _GRID = 33

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from steadyplant import __version__
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.record import Record, digest
 from steadyplant.errors import InputError
+from steadyplant.families.family import Continuous
 from steadyplant.logs import Log, prepare
-from steadyplant.model import Model
-from steadyplant.models.family import Continuous
-from steadyplant.record import Record, digest
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification import unseen
 from steadyplant.verification.counts import epsilon_supported, scenarios_needed
@@ -40,11 +40,11 @@ class Evidence:
     sha256: str
 
 
-def free_parameters(model: Model, spec: MismatchSpec) -> int:
+def free_parameters(model: ModelCore, spec: MismatchSpec) -> int:
     return 1 if spec.template == "box" else 2 * len(model.definition.outputs)
 
 
-def gather(model: Model, spec: MismatchSpec, log: Log, seen: Sequence[unseen.Rows] = ()) -> Evidence:
+def gather(model: ModelCore, spec: MismatchSpec, log: Log, seen: Sequence[unseen.Rows] = ()) -> Evidence:
     """The windows of the log, once they are seen to be new and enough. `seen` is what training read."""
     definition = model.definition
     if isinstance(definition.architecture, Continuous):
@@ -72,7 +72,7 @@ def gather(model: Model, spec: MismatchSpec, log: Log, seen: Sequence[unseen.Row
     return Evidence(cut, windows, inputs, digest(records))
 
 
-def mismatch(model: Model, spec: MismatchSpec, evidence: Evidence, progress: Progress) -> Mismatch:
+def mismatch(model: ModelCore, spec: MismatchSpec, evidence: Evidence, progress: Progress) -> Mismatch:
     cut, names = evidence.cut, model.definition.outputs
     envelope, windows = Thinned.empty((cut.horizon, len(names), 1)), []
     for index, record in enumerate(evidence.windows):
@@ -123,7 +123,7 @@ def mismatch(model: Model, spec: MismatchSpec, evidence: Evidence, progress: Pro
     )
 
 
-def fitted(model: Model, spec: MismatchSpec, windows: Sequence[Window]) -> Box:
+def fitted(model: ModelCore, spec: MismatchSpec, windows: Sequence[Window]) -> Box:
     """The smallest set of the spec's template that holds every window's errors."""
     seen = _reach([np.array([window.low, window.high]) for window in windows])
     if spec.template == "free_box":
@@ -133,7 +133,7 @@ def fitted(model: Model, spec: MismatchSpec, windows: Sequence[Window]) -> Box:
     return Box(-radius, radius)
 
 
-def _shape(model: Model) -> Array:
+def _shape(model: ModelCore) -> Array:
     """Of the box. It must be known before the data are, so it is the size of the validation errors."""
     names, scores = model.definition.outputs, model.report.scores.validation
     errors = [scores.outputs[name].rmse if scores and name in scores.outputs else None for name in names]
@@ -145,7 +145,7 @@ def _reach(tables: Sequence[Array]) -> Box:
     return Box(np.nanmin(table, axis=0), np.nanmax(table, axis=0))
 
 
-def _notes(model: Model, spec: MismatchSpec, windows: Sequence[Window], epsilon: float) -> list[str]:
+def _notes(model: ModelCore, spec: MismatchSpec, windows: Sequence[Window], epsilon: float) -> list[str]:
     notes = []
     if epsilon > _WEAK:
         needed = scenarios_needed(0.05, spec.beta, free_parameters(model, spec))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from steadyplant.base.signals import by_name
 from steadyplant.errors import InputError
-from steadyplant.model import Model
-from steadyplant.signals import by_name
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification import certified, setting, wording
 from steadyplant.verification.experiment import Experiment, box_of, sides_of
@@ -23,11 +23,11 @@ _VERDICTS = {
 }
 
 
-def free_parameters(model: Model, spec: ReachableSetSpec) -> int:
+def free_parameters(model: ModelCore, spec: ReachableSetSpec) -> int:
     return 2 * len(model.definition.outputs) if spec.template == "free_box" else 1
 
 
-def completed(model: Model, spec: ReachableSetSpec, mismatch: MismatchBound | None) -> ReachableSetSpec:
+def completed(model: ModelCore, spec: ReachableSetSpec, mismatch: MismatchBound | None) -> ReachableSetSpec:
     names = model.definition.outputs
     if spec.template == "free_box" and (spec.center or spec.semi_axes):
         raise InputError(
@@ -47,7 +47,7 @@ def completed(model: Model, spec: ReachableSetSpec, mismatch: MismatchBound | No
 
 
 def reachable_set(
-    model: Model, spec: ReachableSetSpec, mismatch: MismatchBound | None, threads: int, progress: Progress
+    model: ModelCore, spec: ReachableSetSpec, mismatch: MismatchBound | None, threads: int, progress: Progress
 ) -> ReachableSet:
     spec, names = completed(model, spec, mismatch), model.definition.outputs
     experiment, safe_set = Experiment(model, spec), as_box(spec.safe_set, names)

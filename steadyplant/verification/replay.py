@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from steadyplant.errors import InputError
-from steadyplant.export import file
-from steadyplant.model import Model
+from steadyplant.models import file
+from steadyplant.models.core import ModelCore
 from steadyplant.verification import mismatch
 from steadyplant.verification.counts import epsilon_supported
 from steadyplant.verification.experiment import sides_of
@@ -79,7 +79,7 @@ def _claim(stated: Stated, others: Sequence[Stated]) -> str:
     return claim
 
 
-def _faults(model: Model, stated: Stated) -> Iterator[str]:
+def _faults(model: ModelCore, stated: Stated) -> Iterator[str]:
     if stated.model_sha256 != model.certificate.model_sha256:
         yield "the hash is that of another model"
     elif isinstance(stated, Mismatch):
@@ -96,7 +96,7 @@ def _faults(model: Model, stated: Stated) -> Iterator[str]:
 
 
 def _sampling_faults(
-    model: Model, stated: ReachableSet | Robustness, fresh: ReachableSet | Robustness
+    model: ModelCore, stated: ReachableSet | Robustness, fresh: ReachableSet | Robustness
 ) -> Iterator[str]:
     # The search may end elsewhere on another processor, so its cases are simulated, not compared.
     same = "scenarios", "free_parameters", "epsilon", "beta", "horizon", "within_certificate", "within_data"
@@ -109,7 +109,7 @@ def _sampling_faults(
             yield f"{field} does not take {case.output!r} to {case.value:.9g} at sample {case.step}"
 
 
-def _safety_faults(model: Model, stated: ReachableSet, fresh: ReachableSet) -> Iterator[str]:
+def _safety_faults(model: ModelCore, stated: ReachableSet, fresh: ReachableSet) -> Iterator[str]:
     if max(_STRENGTH[stated.verdict], bool(stated.safe)) > _STRENGTH[fresh.verdict]:
         yield f"the model is stated to be safe ({stated.verdict}), but the verdict is {fresh.verdict}"
     yield from _too_narrow(model, "plant_bounds", stated, fresh)
@@ -133,7 +133,7 @@ def _same_template(stated: ReachableSet, fresh: ReachableSet) -> bool:
 
 
 def _too_narrow(
-    model: Model, field: str, stated: ReachableSet | Robustness, fresh: ReachableSet | Robustness
+    model: ModelCore, field: str, stated: ReachableSet | Robustness, fresh: ReachableSet | Robustness
 ) -> Iterator[str]:
     """Wider bounds claim less, and so are true as well."""
     names = model.definition.outputs
@@ -149,7 +149,7 @@ def _too_narrow(
         )
 
 
-def _replays(model: Model, case: Case, fresh: ReachableSet | Robustness) -> bool:
+def _replays(model: ModelCore, case: Case, fresh: ReachableSet | Robustness) -> bool:
     runs = [model.simulate(run.inputs, run.state).outputs for run in (case.simulate, case.perturbed) if run]
     if not all(0 <= case.step < len(run.get(case.output, [])) for run in runs):
         return False
@@ -159,7 +159,7 @@ def _replays(model: Model, case: Case, fresh: ReachableSet | Robustness) -> bool
     return math.isclose(value, case.value, rel_tol=1e-9, abs_tol=_AGREEMENT * (high - low))
 
 
-def _mismatch_faults(model: Model, stated: Mismatch) -> Iterator[str]:
+def _mismatch_faults(model: ModelCore, stated: Mismatch) -> Iterator[str]:
     names, count = model.definition.outputs, len(stated.windows)
     free = mismatch.free_parameters(model, stated.spec)
     if count < free or any(not len(w.low) == len(w.high) == len(names) for w in stated.windows):

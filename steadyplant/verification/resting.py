@@ -1,11 +1,11 @@
-"""The states at rest under many constant inputs at once: what `Model.rest` finds, but far sooner."""
+"""The states at rest under many constant inputs at once: what `ModelCore.rest` finds, but far sooner."""
 
 from functools import cached_property
 
 import numpy as np
 
-from steadyplant.arrays import Array
-from steadyplant.model import Model
+from steadyplant.base.arrays import Array
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification.batch import Batches
 
@@ -19,7 +19,7 @@ _STILL = 1e-5
 class Resting:
     """For inputs in the box `inputs`."""
 
-    def __init__(self, model: Model, batches: Batches, inputs: Box) -> None:
+    def __init__(self, model: ModelCore, batches: Batches, inputs: Box) -> None:
         self._model, self._batches, self._inputs = model, batches, inputs
         self._middle = (inputs.low + inputs.high) / 2
         self._centre = model.rest(self._middle)
@@ -77,7 +77,7 @@ class Resting:
         return self._corrections[span] @ move if self._corrections else move
 
     def _run_from_zero(self, u: Array) -> tuple[Array, Array]:
-        """There may be several states of rest. As for `Model.rest`, it is the one reached from zero."""
+        """There may be several states of rest. As for `ModelCore.rest`, it is the one reached from zero."""
         x = self._allowed(np.zeros((len(self._centre), u.shape[1])))
         move, moving = np.zeros_like(x), np.arange(u.shape[1])
         for span in _RUNS:

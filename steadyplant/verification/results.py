@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, RootModel
 
-from steadyplant.schema import Range, Schema
+from steadyplant.base.schema import Range, Schema
 from steadyplant.verification.spec import Limits, MismatchSpec, ReachableSetSpec, RobustnessSpec
 
 Verdict = Literal["proved", "probable", "undecided", "unsafe"]

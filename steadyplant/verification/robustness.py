@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
+from steadyplant.base.signals import by_name
 from steadyplant.errors import InputError
-from steadyplant.model import Model
-from steadyplant.signals import by_name
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification import certified, setting, wording
 from steadyplant.verification.experiment import Experiment, Part, Runs, box_of, extremes
@@ -17,11 +17,11 @@ from steadyplant.verification.spec import RobustnessSpec
 from steadyplant.verification.sweep import Progress
 
 
-def free_parameters(model: Model) -> int:
+def free_parameters(model: ModelCore) -> int:
     return len(model.definition.outputs)
 
 
-def completed(model: Model, spec: RobustnessSpec) -> RobustnessSpec:
+def completed(model: ModelCore, spec: RobustnessSpec) -> RobustnessSpec:
     names = model.definition.inputs
     sizes = dict.fromkeys(names, 0.0) | by_name(spec.perturbation, names, "input")
     if not any(sizes.values()):
@@ -31,7 +31,7 @@ def completed(model: Model, spec: RobustnessSpec) -> RobustnessSpec:
     return spec
 
 
-def robustness(model: Model, spec: RobustnessSpec, threads: int, progress: Progress) -> Robustness:
+def robustness(model: ModelCore, spec: RobustnessSpec, threads: int, progress: Progress) -> Robustness:
     spec, names = completed(model, spec), model.definition.outputs
     size, inputs = _size(model, spec), _inputs_used(model, spec)
     perturbation = Part(Perturbation(spec.perturbation_hold), spec.horizon, Box(-size, size))
@@ -56,16 +56,16 @@ def robustness(model: Model, spec: RobustnessSpec, threads: int, progress: Progr
     return Robustness(**account, statement=" ".join(sentences), bounds=as_ranges(Box(-radius, radius), names))
 
 
-def _size(model: Model, spec: RobustnessSpec) -> Array:
+def _size(model: ModelCore, spec: RobustnessSpec) -> Array:
     return np.array([spec.perturbation[name] for name in model.definition.inputs])
 
 
-def _perturbed(model: Model, spec: RobustnessSpec) -> Box:
+def _perturbed(model: ModelCore, spec: RobustnessSpec) -> Box:
     nominal, size = as_box(spec.signal.range, model.definition.inputs), _size(model, spec)
     return Box(nominal.low - size, nominal.high + size)
 
 
-def _inputs_used(model: Model, spec: RobustnessSpec) -> Box:
+def _inputs_used(model: ModelCore, spec: RobustnessSpec) -> Box:
     """Perturbed inputs stay in the certified range if the others do, so that the certified bound applies."""
     nominal = setting.inputs_used(model, spec)
     used = hull(nominal, _perturbed(model, spec))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from steadyplant import __version__
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.stability.intervals import Box
 from steadyplant.verification.certified import as_limits
 from steadyplant.verification.counts import epsilon_supported, paper_scenarios

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.engine import LANES
 from steadyplant.verification.experiment import Experiment, Runs, Scenarios, extremes, pick
 from steadyplant.verification.sweep import Progress, Swept

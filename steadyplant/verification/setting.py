@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from steadyplant.base.schema import Range
+from steadyplant.base.signals import by_name
 from steadyplant.errors import InputError, LimitError
-from steadyplant.model import Model
-from steadyplant.schema import Range
-from steadyplant.signals import by_name
-from steadyplant.stability.certify import recertify
+from steadyplant.models.certify import recertify
+from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification.counts import scenarios_needed
 from steadyplant.verification.spec import (
@@ -46,7 +46,7 @@ def overlap(a: Box, b: Box) -> Box:
     return Box(np.maximum(a.low, b.low), np.minimum(a.high, b.high))
 
 
-def outside_data(model: Model, inputs: Box, outputs: Box) -> dict[str, Range]:
+def outside_data(model: ModelCore, inputs: Box, outputs: Box) -> dict[str, Range]:
     """The reach of each signal that leaves what training saw."""
     reach, names = Box.join([inputs, outputs]), model.definition.inputs + model.definition.outputs
     outside = (reach.low < model.data_set.low) | (reach.high > model.data_set.high)
@@ -55,14 +55,14 @@ def outside_data(model: Model, inputs: Box, outputs: Box) -> dict[str, Range]:
     }
 
 
-def inputs_used(model: Model, spec: ScenarioSpec) -> Box:
+def inputs_used(model: ModelCore, spec: ScenarioSpec) -> Box:
     """All inputs of a completed spec, with those that the model rests under before it starts."""
     names, start = model.definition.inputs, spec.initial_state
     used = as_box(spec.signal.range, names)
     return hull(used, as_box(start.rest_under, names)) if isinstance(start, RestUnder) else used
 
 
-def initial_states(model: Model, start: InitialState) -> Box | None:
+def initial_states(model: ModelCore, start: InitialState) -> Box | None:
     """The box that initial states are drawn from, unless they are at rest."""
     if isinstance(start, NearState):
         state = model.state_from(start.state)
@@ -70,7 +70,7 @@ def initial_states(model: Model, start: InitialState) -> Box | None:
     return model.state_set if start == "state_set" else None
 
 
-def completed(model: Model, spec: S, free_parameters: int) -> S:
+def completed(model: ModelCore, spec: S, free_parameters: int) -> S:
     signal = _completed_signal(model, spec.signal)
     start = _completed_start(model, spec.initial_state, signal)
     spec = spec.model_copy(update={"signal": signal, "initial_state": start})
@@ -93,7 +93,7 @@ def scenario_count(spec: ScenarioSpec, free_parameters: int) -> int:
     return spec.scenarios or needed
 
 
-def require_bounded(model: Model, inputs: Box) -> None:
+def require_bounded(model: ModelCore, inputs: Box) -> None:
     """A sample says little of outputs that can grow without limit (Bonassi et al., Remark 1)."""
     if inputs.magnitude.max() > MAX_MAGNITUDE:
         raise LimitError(f"An input goes beyond {MAX_MAGNITUDE:g}, the limit. Check its range and its unit.")
@@ -108,7 +108,7 @@ def require_bounded(model: Model, inputs: Box) -> None:
         )
 
 
-def _completed_signal(model: Model, signal: Signal) -> Signal:
+def _completed_signal(model: ModelCore, signal: Signal) -> Signal:
     names = model.definition.inputs
     certified = as_box(model.definition.input_range, names)
     seen = as_ranges(overlap(certified, as_box(model.report.data_range, names)), names)
@@ -121,7 +121,7 @@ def _completed_signal(model: Model, signal: Signal) -> Signal:
     return signal
 
 
-def _completed_start(model: Model, start: InitialState, signal: Signal) -> InitialState:
+def _completed_start(model: ModelCore, start: InitialState, signal: Signal) -> InitialState:
     if isinstance(start, RestUnder):
         return RestUnder(
             rest_under=signal.range | by_name(start.rest_under, model.definition.inputs, "input")
@@ -139,7 +139,7 @@ def _completed_start(model: Model, start: InitialState, signal: Signal) -> Initi
     return start
 
 
-def _check_size(model: Model, spec: ScenarioSpec, scenarios: int) -> None:
+def _check_size(model: ModelCore, spec: ScenarioSpec, scenarios: int) -> None:
     longest = MAX_VALUES // (len(model.definition.inputs) + len(model.definition.outputs))
     if spec.horizon > longest:
         raise LimitError(f"With this many signals the horizon can be at most {longest} samples. Shorten it.")

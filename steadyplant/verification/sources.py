@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.verification import kernels
 
 _HOLDS_TRIED = 48

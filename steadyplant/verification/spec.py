@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from steadyplant.base.schema import Range, Schema
 from steadyplant.logs import Selection
-from steadyplant.schema import Range, Schema
 
 MAX_HORIZON = 100_000
 MAX_SCENARIOS = 20_000_000

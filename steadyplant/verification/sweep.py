@@ -12,7 +12,7 @@ from functools import reduce
 
 import numpy as np
 
-from steadyplant.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices
 from steadyplant.engine import LANES
 from steadyplant.errors import InputError
 from steadyplant.verification.envelope import Thinned

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 from steadyplant.stability.intervals import Box
 from steadyplant.verification.experiment import Experiment, Runs, box_of, extremes
 from steadyplant.verification.results import ScaledSet

@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from steadyplant.arrays import Indices
+from steadyplant.analysis.split import Split, divide
+from steadyplant.base.arrays import Indices
+from steadyplant.base.record import Record, digest
 from steadyplant.errors import InputError
 from steadyplant.logs import Log, Selection, prepare
-from steadyplant.model import Model
-from steadyplant.record import Record, digest
-from steadyplant.training.spec import Split
-from steadyplant.training.split import divide
+from steadyplant.models.core import ModelCore
 
 Rows = tuple[Log, Selection]
 
@@ -22,13 +21,13 @@ _SHARED = 0.01
 """A few stretches may agree by chance where a coarse sensor flickers."""
 
 
-def require_other_digest(model: Model, records: list[Record]) -> None:
+def require_other_digest(model: ModelCore, records: list[Record]) -> None:
     """All that a model knows by itself is the hash of its data, less the rows kept for a test."""
     if model.report.data_sha256 in (digest(records), digest(divide(records, Split()).records or records)):
         raise InputError(f"The model was trained on this data. {MEND}")
 
 
-def require_no_overlap(model: Model, rows: Rows, seen: Iterable[Rows]) -> None:
+def require_no_overlap(model: ModelCore, rows: Rows, seen: Iterable[Rows]) -> None:
     """Finds training rows that come back as part of another file, or with others around them."""
     new = _fingerprints(model, rows)
     for old in (_fingerprints(model, other) for other in seen):
@@ -36,7 +35,7 @@ def require_no_overlap(model: Model, rows: Rows, seen: Iterable[Rows]) -> None:
             raise InputError(f"The dataset repeats rows that the model was trained or selected on. {MEND}")
 
 
-def _fingerprints(model: Model, rows: Rows) -> Indices:
+def _fingerprints(model: ModelCore, rows: Rows) -> Indices:
     """A hash of each stretch of measured rows in which something moves, at the log's own sample time."""
     log, selection = rows
     as_logged = selection.model_copy(update={"sample_time": None})

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.model import LEAD_ROWS, Model
-from steadyplant.record import Record
-from steadyplant.stability.certificate import SETTLED
+from steadyplant.base.record import Record
+from steadyplant.models.certificate import SETTLED
+from steadyplant.models.core import LEAD_ROWS, ModelCore
 from steadyplant.verification.setting import as_box
 from steadyplant.verification.spec import MAX_HORIZON, MAX_WINDOWS, MismatchSpec
 
@@ -24,7 +24,7 @@ class Cut:
     one_per_run: bool
 
     @classmethod
-    def chosen(cls, model: Model, spec: MismatchSpec, records: list[Record]) -> "Cut":
+    def chosen(cls, model: ModelCore, spec: MismatchSpec, records: list[Record]) -> "Cut":
         """With the spec's defaults filled in. They depend on the lengths of runs, never on their values."""
         longest: dict[str, int] = {}
         for record in records:
@@ -55,7 +55,7 @@ class Cut:
 
 
 @np.errstate(all="ignore")
-def settling(model: Model) -> int:
+def settling(model: ModelCore) -> int:
     """Samples until the model has forgotten a step of any input. The certificate's figure is far longer."""
     inputs = as_box(model.definition.input_range, model.definition.inputs)
     middle, quarter = (inputs.low + inputs.high) / 2, (inputs.high - inputs.low) / 4

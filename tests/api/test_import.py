@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from safetensors import numpy as safetensors
 
-from steadyplant.export.file import dumps, loads, read_tensors
+from steadyplant.models.file import dumps, loads, read_tensors
 from tests.support.api import ok, refused
 
 pytestmark = pytest.mark.one_set_up

@@ -5,7 +5,7 @@ import io
 import polars as pl
 import pytest
 
-from steadyplant.export.file import check
+from steadyplant.models.file import check
 from tests.support.api import ok, refused
 
 pytestmark = pytest.mark.one_set_up

@@ -9,7 +9,7 @@ import steadyplant
 from cli import demo
 from cli.main import main
 from steadyplant.errors import InputError
-from steadyplant.export.file import check
+from steadyplant.models.file import check
 from tests.support.live import tank_log
 
 pytestmark = pytest.mark.one_set_up

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyplant.control.controller import Controller
 from steadyplant.control.spec import ControllerSpec, StepRequest
-from steadyplant.export.importing import WeightsSpec, from_weights
+from steadyplant.models.importing import WeightsSpec, from_weights
 
 
 def imported(family, weights, inputs=("u",), outputs=("y",), **fields):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from steadyplant.control.linearization import linearize
+from steadyplant.analysis.linearization import linearize
 from steadyplant.errors import InputError
 from tests.control.systems import imported, lag, network
 

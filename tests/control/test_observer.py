@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from steadyplant.control.observer import Observer
+from steadyplant.estimation.observer import Observer
 from tests.control.systems import coupled, lag, network
 
 CORRECTED = [

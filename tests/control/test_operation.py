@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from steadyplant.control.controller import Controller
 from steadyplant.control.spec import ControllerSpec, StepRequest
 from steadyplant.errors import InputError, LimitError
-from steadyplant.report import Fitness
+from steadyplant.models.report import Fitness
 from tests.control.systems import Loop, controller, coupled, imported, lag, network
 
 numbers = st.floats(-3, 3) | st.sampled_from([0.0, 1e6, -1e30])

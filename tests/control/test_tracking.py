@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from steadyplant.constraints import Positive
 from steadyplant.control.trial import Scenario, Trial
+from steadyplant.identification import ModelSpec, pose, train
 from steadyplant.logs import ReadOptions, read_log
+from steadyplant.models.certify import certify
+from steadyplant.models.constraints import Positive
 from steadyplant.plants import PH, make_log
-from steadyplant.stability.certify import certify
-from steadyplant.training import ModelSpec, pose, train
 from tests.control.systems import Loop, controller, coupled, imported, lag, network
 
 FAMILIES = ["linear", "gru", "lstm", "esn", "nnarx"]

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
+from steadyplant.estimation.schemas import PredictionRequest
+from steadyplant.identification import ModelSpec, Monitor, pose, train
 from steadyplant.logs import ReadOptions, read_log
-from steadyplant.model import History
-from steadyplant.prediction.schemas import PredictionRequest
-from steadyplant.training import ModelSpec, Monitor, pose, train
+from steadyplant.models.core import History
 
 FIRST_ORDER = {"family": "linear", "order": 1, "lags": 2, "refine": True}
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from steadyplant.diagnosis.gains import gains
+from steadyplant.analysis.gains import gains
+from steadyplant.base.record import Record
+from steadyplant.identification.feedback import find_loops
+from steadyplant.identification.groundwork import lay
 from steadyplant.plants import PH, QUADRUPLE_TANK, make_log
-from steadyplant.record import Record
-from steadyplant.training.feedback import find_loops
-from steadyplant.training.groundwork import lay
 from tests.diagnosis.loops import FIRST_ORDER, Loop, coloured, posed, steps, trained
 
 LOOPS = {

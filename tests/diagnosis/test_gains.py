@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from steadyplant.diagnosis.gains import GainsRequest, gains
+from steadyplant.analysis.gains import GainsRequest, gains
 from steadyplant.errors import InputError
-from steadyplant.export.file import dumps, loads
-from steadyplant.export.importing import WeightsSpec, from_weights
+from steadyplant.models.file import dumps, loads
+from steadyplant.models.importing import WeightsSpec, from_weights
 from tests.diagnosis.loops import FIRST_ORDER, Loop, trained
 
 

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadyplant.errors import InputError
-from steadyplant.export.file import dumps, loads
-from steadyplant.export.importing import WeightsSpec, from_weights
-from steadyplant.model import History
-from steadyplant.prediction.disturbance import Disturbance, Order, Trace
-from steadyplant.prediction.predictor import Predictor
-from steadyplant.prediction.schemas import PredictionRequest
-from steadyplant.training import evaluate
+from steadyplant.estimation.disturbance import Disturbance, Order, Trace
+from steadyplant.estimation.predictor import Predictor
+from steadyplant.estimation.schemas import PredictionRequest
+from steadyplant.identification import evaluate
+from steadyplant.models.core import History
+from steadyplant.models.file import dumps, loads
+from steadyplant.models.importing import WeightsSpec, from_weights
 from tests.diagnosis.loops import FIRST_ORDER, Loop, as_log, forecasts, history, trained
 
 PLANT = Loop(noise=0.2, colour=0.9, white=0.05)

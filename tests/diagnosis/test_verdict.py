@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from steadyplant.diagnosis.gains import gains
-from steadyplant.diagnosis.inputs import together
+from steadyplant.analysis.gains import gains
+from steadyplant.identification.diagnosis.inputs import together
 from tests.diagnosis.loops import FIRST_ORDER, Loop, coloured, steps, trained
 
 ROWS = 1000

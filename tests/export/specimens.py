@@ -10,14 +10,14 @@ import fmpy
 import numpy as np
 import onnxruntime
 
-from steadyplant.definition import Definition
-from steadyplant.diagnosis.fitness import UNJUDGED
-from steadyplant.events import event_graph
 from steadyplant.export.plate import Plate
-from steadyplant.initial_state import StatePrior
-from steadyplant.model import Model
-from steadyplant.report import Report
-from steadyplant.stability.certify import certify
+from steadyplant.identification.diagnosis.fitness import UNJUDGED
+from steadyplant.models.certify import certify
+from steadyplant.models.core import ModelCore
+from steadyplant.models.definition import Definition
+from steadyplant.models.events import event_graph
+from steadyplant.models.initial_state import StatePrior
+from steadyplant.models.report import Report
 
 STEPS = 10_000
 STRICT_C = ["gcc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
@@ -73,7 +73,7 @@ DIRECT = PLAIN | {"feedthrough": True, "delay": {"power": 3}}
 def model_of(definition, weights):
     certificate = certify(definition, weights)
     prior = StatePrior.vague(len(certificate.state_set.low), definition.scaling(definition.outputs)[1])
-    return Model(definition, weights, certificate, prior, Report(version="", fitness=UNJUDGED))
+    return ModelCore(definition, weights, certificate, prior, Report(version="", fitness=UNJUDGED))
 
 
 def random_model(family, **fields):

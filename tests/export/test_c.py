@@ -6,7 +6,7 @@ import pytest
 
 from steadyplant.errors import InputError
 from steadyplant.export.c import to_c
-from steadyplant.models.registry import FAMILIES
+from steadyplant.families.registry import FAMILIES
 from tests.export.specimens import (
     STRICT_C,
     CModel,

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from steadyplant.errors import InputError
-from steadyplant.export.file import check, dumps, loads
-from steadyplant.export.importing import from_file
-from steadyplant.stability.certificate import Certificate
+from steadyplant.models.certificate import Certificate
+from steadyplant.models.file import check, dumps, loads
+from steadyplant.models.importing import from_file
 from tests.export.specimens import SIZES, excitation, simulated, specimen
 from tests.stability.cells import gru
 

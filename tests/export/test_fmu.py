@@ -16,7 +16,7 @@ from fmpy.validation import validate_fmu
 
 from steadyplant.export.fmu import PLATE_FILE, to_fmu
 from steadyplant.export.plate import Plate
-from steadyplant.models.registry import FAMILIES
+from steadyplant.families.registry import FAMILIES
 from tests.export.specimens import (
     DIRECT,
     assert_matches,

@@ -4,7 +4,7 @@ import torch
 from safetensors.torch import save
 
 from steadyplant.errors import InputError
-from steadyplant.export.importing import SignalsSpec, from_state_dict
+from steadyplant.models.importing import SignalsSpec, from_state_dict
 from tests.stability.cells import imported, nnarx
 
 SIGNALS = SignalsSpec(inputs=["a", "b"], outputs=["y"])

@@ -8,7 +8,7 @@ import pytest
 
 from steadyplant.export.onnx import to_onnx
 from steadyplant.export.plate import Plate
-from steadyplant.models.registry import FAMILIES
+from steadyplant.families.registry import FAMILIES
 from tests.export.specimens import (
     DIRECT,
     assert_matches,

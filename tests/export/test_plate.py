@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from fmpy.validation import validate_fmu
 
-from steadyplant.definition import Definition
 from steadyplant.engine import Graph, Simulator, concatenate, relu, sigmoid
 from steadyplant.engine.graph import Kind
 from steadyplant.errors import InputError
@@ -17,6 +16,7 @@ from steadyplant.export.c import to_c
 from steadyplant.export.fmu import to_fmu
 from steadyplant.export.onnx import to_onnx
 from steadyplant.export.plate import Plate
+from steadyplant.models.definition import Definition
 from steadyplant.stability.intervals import Box
 from tests.export.specimens import (
     CModel,

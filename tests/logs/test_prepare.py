@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from steadyplant.base.names import match_names
 from steadyplant.errors import InputError, LimitError
 from steadyplant.logs import read_signals, write_csv
-from steadyplant.names import match_names
 from tests.logs.files import lag, log_of, notes, prepared, read, steps
 
 ROWS = 2000

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from steadyplant.models.arx import Arx, least_squares, regression, side_by_side
-from steadyplant.record import Record
+from steadyplant.base.record import Record
+from steadyplant.families.arx import Arx, least_squares, regression, side_by_side
 
 
 def record_of(u, y):

@@ -6,14 +6,14 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 from scipy.optimize import minimize
 
-from steadyplant.constraints import Constraint, check_compatible, constrain, in_plant_units
 from steadyplant.engine import Graph, Simulator
 from steadyplant.errors import InputError
-from steadyplant.export import file
+from steadyplant.identification import ModelSpec, Monitor, pose, train
 from steadyplant.logs import ReadOptions, read_log
+from steadyplant.models import file
+from steadyplant.models.constraints import Constraint, check_compatible, constrain, in_plant_units
 from steadyplant.stability.composition import static
 from steadyplant.stability.intervals import Box
-from steadyplant.training import ModelSpec, Monitor, pose, train
 
 NAMES = list("abcd")
 

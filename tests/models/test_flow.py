@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadyplant.errors import InputError
-from steadyplant.export.file import check, dumps, loads
-from steadyplant.flow import FlowRun
+from steadyplant.identification import ModelSpec, Monitor, evaluate, pose, train
+from steadyplant.models.file import check, dumps, loads
+from steadyplant.models.flow import FlowRun
 from steadyplant.plants import VAN_DER_POL, make_log
-from steadyplant.training import ModelSpec, Monitor, evaluate, pose, train
 from tests.training.logs import log_of
 
 FLOW = {"family": "flow", "control_period": 0.2, "units": 8, "hidden": [8]}

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steadyplant.export import file
-from steadyplant.export.importing import WeightsSpec, from_weights
+from steadyplant.identification import ModelSpec, Monitor, pose, train
 from steadyplant.logs import ReadOptions, read_log
-from steadyplant.training import ModelSpec, Monitor, pose, train
+from steadyplant.models import file
+from steadyplant.models.importing import WeightsSpec, from_weights
 from tests.models.claims import closest_approach
 
 

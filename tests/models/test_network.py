@@ -6,19 +6,19 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steadyplant.control.observer import Observer
 from steadyplant.engine import Graph
 from steadyplant.errors import InputError
-from steadyplant.export import file
-from steadyplant.export.importing import WeightsSpec, from_weights
+from steadyplant.estimation.observer import Observer
+from steadyplant.families.family import Ports, Scope, as_part, part_of
+from steadyplant.families.network.subsystem import Subsystem
+from steadyplant.families.network.wiring import wire
+from steadyplant.identification import ModelSpec, Monitor, pose, train
 from steadyplant.logs import ReadOptions, read_log
-from steadyplant.models.family import Ports, Scope, as_part, part_of
-from steadyplant.models.network.subsystem import Subsystem
-from steadyplant.models.network.wiring import wire
-from steadyplant.stability.certificate import issue
+from steadyplant.models import file
+from steadyplant.models.certificate import issue
+from steadyplant.models.importing import WeightsSpec, from_weights
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.lure import is_lure, loop_matrix, lure_block
-from steadyplant.training import ModelSpec, Monitor, pose, train
 from tests.models.claims import closest_approach
 
 BLOCKS = {

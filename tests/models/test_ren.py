@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steadyplant.definition import Definition
-from steadyplant.models.recipe import Goal, Survey
-from steadyplant.models.ren import FAMILY, Ren
-from steadyplant.stability.certify import holds
+from steadyplant.families.recipe import Goal, Survey
+from steadyplant.families.ren import FAMILY, Ren
+from steadyplant.models.certify import holds
+from steadyplant.models.definition import Definition
 from steadyplant.stability.intervals import Box
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from steadyplant import __version__
-from steadyplant.export.file import check, loads
-from steadyplant.models.registry import FAMILIES
+from steadyplant.families.registry import FAMILIES
+from steadyplant.models.file import check, loads
 from tests.support.api import ok
 from tests.support.site import Site
 

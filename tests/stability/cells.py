@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadyplant.export.importing import WeightsSpec, from_weights
+from steadyplant.models.importing import WeightsSpec, from_weights
 
 
 def imported(family, weights, reach=1.0, **fields):

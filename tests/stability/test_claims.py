@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steadyplant.definition import Definition
-from steadyplant.stability.certify import holds
+from steadyplant.models.certify import holds
+from steadyplant.models.definition import Definition
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.search import bisect
 from tests.export.specimens import model_of

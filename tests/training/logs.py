@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
+from steadyplant.identification import ModelSpec, Monitor, pose, train
 from steadyplant.logs import ReadOptions, read_log
 from steadyplant.plants import PH, make_log
-from steadyplant.training import ModelSpec, Monitor, pose, train
 
 
 def log_of(frame, **options):

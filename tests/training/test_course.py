@@ -5,15 +5,15 @@ import polars as pl
 import pytest
 from scipy.signal import lfilter
 
+from steadyplant.analysis.split import measured_rows
 from steadyplant.errors import InputError
-from steadyplant.model import History
-from steadyplant.models.linear import Linear
-from steadyplant.training import Monitor, evaluate, monitor
-from steadyplant.training.groundwork import lay
-from steadyplant.training.learner import Learner, Validation
-from steadyplant.training.race import Snapshot, Trial
-from steadyplant.training.selection import winner
-from steadyplant.training.split import measured_rows
+from steadyplant.families.linear import Linear
+from steadyplant.identification import Monitor, evaluate, monitor
+from steadyplant.identification.groundwork import lay
+from steadyplant.identification.learner import Learner, Validation
+from steadyplant.identification.race import Snapshot, Trial
+from steadyplant.identification.selection import winner
+from steadyplant.models.core import History
 from tests.training.logs import linear_frame, log_of, ph_frame, problem_of, same_weights, trained
 
 GRU, LINEAR = {"family": "gru", "units": [4]}, {"family": "linear"}

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from steadyplant.engine import Graph, Simulator
-from steadyplant.export.file import check, dumps
-from steadyplant.model import History
-from steadyplant.models.ensemble import merge
-from steadyplant.models.family import Ports, Scope
-from steadyplant.models.recipe import Goal, Survey
-from steadyplant.models.registry import FAMILIES
+from steadyplant.families.ensemble import merge
+from steadyplant.families.family import Ports, Scope
+from steadyplant.families.recipe import Goal, Survey
+from steadyplant.families.registry import FAMILIES
+from steadyplant.identification import evaluate
+from steadyplant.models.core import History
+from steadyplant.models.file import check, dumps
 from steadyplant.stability.intervals import Box
-from steadyplant.training import evaluate
 from tests.models.claims import closest_approach
 from tests.training.logs import linear_frame, log_of, ph_frame, trained
 

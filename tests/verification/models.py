@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from steadyplant.export.importing import WeightsSpec, from_weights
+from steadyplant.models.importing import WeightsSpec, from_weights
 
 
 def linear(A, B, C, **more):

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from steadyplant.errors import InputError
+from steadyplant.families.flow.equations import Flow
+from steadyplant.identification import ModelSpec, Monitor, pose, train
 from steadyplant.logs import Period, ReadOptions, Selection, read_log
-from steadyplant.models.flow.equations import Flow
-from steadyplant.training import ModelSpec, Monitor, pose, train
 from steadyplant.verification import MismatchSpec, plan, verify
 from tests.verification.models import linear
 

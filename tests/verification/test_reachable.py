@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from steadyplant.constraints import Positive
 from steadyplant.errors import InputError, LimitError
-from steadyplant.stability.certify import certify
+from steadyplant.models.certify import certify
+from steadyplant.models.constraints import Positive
 from steadyplant.verification import MismatchBound, ReachableSetSpec, plan, reachable, verify
 from steadyplant.verification.experiment import Experiment
 from tests.verification.models import echo, gru, impulse_response, inside, linear, replayed, resonator

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from steadyplant.export import file
+from steadyplant.models import file
 from steadyplant.verification import MismatchSpec, ReachableSetSpec, RobustnessSpec, verify
 from steadyplant.verification.replay import attach, check
 from steadyplant.verification.results import AnyVerification

@@ -1,7 +1,7 @@
 from app.datasets.queries import load_log
 from app.evaluations.tables import EvaluationRow
 from app.models.queries import models
-from steadyplant.training import evaluate
+from steadyplant.identification import evaluate
 from worker.job import Job
 
 

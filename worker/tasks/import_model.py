@@ -2,7 +2,7 @@ from app.models.queries import result
 from app.models.schemas import WeightsRequest
 from app.models.tables import ModelRow
 from app.store.database import reading
-from steadyplant.export.importing import SignalsSpec, from_file, from_state_dict, from_weights
+from steadyplant.models.importing import SignalsSpec, from_file, from_state_dict, from_weights
 from worker.job import Job
 
 

@@ -1,6 +1,6 @@
 from app.models.queries import models, result
 from app.models.tables import ModelRow
-from steadyplant.stability.certify import recertify
+from steadyplant.models.certify import recertify
 from worker.job import Job
 
 

@@ -1,6 +1,6 @@
 from app.models.queries import problem_of, result
 from app.models.tables import ModelRow
-from steadyplant.training import Monitor, train
+from steadyplant.identification import Monitor, train
 from worker.job import Job
 
 

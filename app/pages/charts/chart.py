@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic_core import to_json
 
-from steadyplant.arrays import Array
+from steadyplant.base.arrays import Array
 
 Role = Literal["signal", "measured", "model", "input", "reference", "worst", "limit", "band", "gap", "run"]
 """What a trace stands for, which settles its colour on every page."""

@@ -5,12 +5,12 @@ import numpy as np
 from app.pages.charts.chart import Chart, Panel, Role, View, band, levels
 from app.pages.charts.thinning import thinned
 from app.pages.charts.timeline import elapsed
-from steadyplant.arrays import Array
-from steadyplant.model import Model
+from steadyplant.base.arrays import Array
+from steadyplant.models.core import ModelCore
 from steadyplant.verification.results import Case, Mismatch, ReachableSet, Robustness
 
 
-def envelope_chart(model: Model, result: ReachableSet | Robustness | Mismatch) -> Chart:
+def envelope_chart(model: ModelCore, result: ReachableSet | Robustness | Mismatch) -> Chart:
     definition, envelope = model.definition, result.envelope
     edges, axis = elapsed(np.r_[envelope.step, result.horizon] * definition.sample_time)
     # Each value holds up to the next step listed.
@@ -42,7 +42,7 @@ def envelope_chart(model: Model, result: ReachableSet | Robustness | Mismatch) -
     return Chart(axis, panels, legend)
 
 
-def _outputs(model: Model, case: Case) -> dict[str, Array]:
+def _outputs(model: ModelCore, case: Case) -> dict[str, Array]:
     """Of the case's run or, if it has a perturbed one, the difference between the two."""
     outputs = model.simulate(case.simulate.inputs, case.simulate.state).outputs
     if case.perturbed is None:

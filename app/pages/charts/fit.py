@@ -9,15 +9,15 @@ from app.pages.charts.chart import Axis, Chart, Panel, Role, Shape, Trace, View,
 from app.pages.charts.thinning import thinned
 from app.pages.charts.timeline import Timeline, timeline
 from app.pages.wording import percent
-from steadyplant.arrays import Array
+from steadyplant.analysis.scores import free_run
+from steadyplant.analysis.split import Stretch
+from steadyplant.base.arrays import Array
+from steadyplant.base.record import Record
+from steadyplant.families.family import Continuous
+from steadyplant.identification.continuous import from_starts
 from steadyplant.logs import LogSummary
-from steadyplant.model import Model
-from steadyplant.models.family import Continuous
-from steadyplant.record import Record
-from steadyplant.report import OutputScores, Scores
-from steadyplant.training.continuous import from_starts
-from steadyplant.training.scores import free_run
-from steadyplant.training.split import Stretch
+from steadyplant.models.core import ModelCore
+from steadyplant.models.report import OutputScores, Scores
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Comparison:
     simulated: Array
 
     @classmethod
-    def of(cls, model: Model, stretches: list[Stretch], log: LogSummary, tested: bool) -> "Comparison":
+    def of(cls, model: ModelCore, stretches: list[Stretch], log: LogSummary, tested: bool) -> "Comparison":
         follow = _flow_runs if isinstance(model.definition.architecture, Continuous) else _free_runs
         records, simulated = zip(*follow(model, stretches), strict=True)
         runs = {run.name: run for run in log.runs}
@@ -46,11 +46,11 @@ class Comparison:
         )
 
 
-def _free_runs(model: Model, stretches: list[Stretch]) -> Iterator[tuple[Record, Array]]:
+def _free_runs(model: ModelCore, stretches: list[Stretch]) -> Iterator[tuple[Record, Array]]:
     return ((stretch.scored, free_run(model, stretch)) for stretch in stretches if len(stretch.scored))
 
 
-def _flow_runs(model: Model, stretches: list[Stretch]) -> Iterator[tuple[Record, Array]]:
+def _flow_runs(model: ModelCore, stretches: list[Stretch]) -> Iterator[tuple[Record, Array]]:
     """The records of a model in continuous time are tables of events, from which the inputs are taken."""
     for record in from_starts(stretches):
         # A row that completes a period has that period's inputs, and the next row those that follow.
@@ -59,7 +59,7 @@ def _flow_runs(model: Model, stretches: list[Stretch]) -> Iterator[tuple[Record,
         yield replace(record, inputs=inputs), model.flow_function.follow(record.inputs, record.outputs[0])
 
 
-def fit_chart(model: Model, comparison: Comparison, view: View) -> Chart:
+def fit_chart(model: ModelCore, comparison: Comparison, view: View) -> Chart:
     """A panel for each output, and a lower one for each input."""
     definition, line = model.definition, comparison.line
     scores = model.report.scores.test

@@ -5,7 +5,7 @@ import numpy as np
 from app.pages.charts.chart import Chart, Panel, Role, Trace, band
 from app.pages.charts.timeline import elapsed
 from app.pages.wording import duration, signed
-from steadyplant.diagnosis.gains import Gain, Gains
+from steadyplant.analysis.gains import Gain, Gains
 
 MOST_PANELS = 96
 

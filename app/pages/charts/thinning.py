@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.pages.charts.chart import Role, Shape, Trace, View
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
 
 COLUMNS = 900
 """About the width of a plot in pixels."""

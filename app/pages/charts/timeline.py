@@ -9,7 +9,7 @@ import numpy as np
 
 from app.pages.charts.chart import Axis, Trace
 from app.pages.wording import time_unit
-from steadyplant.arrays import Array, Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.logs import Run
 
 _MOST_DIVIDERS = 60

@@ -1,0 +1,1 @@
+"""What a model does: equilibria, linearisation, step responses and scores."""

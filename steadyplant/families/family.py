@@ -1,0 +1,149 @@
+"""What a family of models provides: equations, a check, a search for witnesses, and a way to train."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from steadyplant.base.arrays import Weights
+from steadyplant.base.schema import Schema
+from steadyplant.engine import Graph, Value
+from steadyplant.engine.graph import PastOutput
+from steadyplant.errors import InputError
+from steadyplant.stability.intervals import Box
+from steadyplant.stability.proof import Proof
+
+if TYPE_CHECKING:
+    from steadyplant.families.gains import Gains
+    from steadyplant.families.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Ports:
+    """The normalised signals that a family's equations connect."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    feedthrough: bool
+    """Whether an input may act on the outputs of its own row."""
+
+    @property
+    def nu(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def ny(self) -> int:
+        return len(self.outputs)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where equations declare their weights and states. A part's weights are named "part.name"."""
+
+    graph: Graph
+    prefix: str = ""
+
+    def part(self, name: str) -> "Scope":
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def weight(self, name: str, *shape: int) -> Value:
+        return self.graph.weight(self.prefix + name, *shape)
+
+    def state(self, size: int) -> Value:
+        return self.graph.state(size)
+
+    def update(self, state: Value, following: Value) -> None:
+        self.graph.update(state, following)
+
+    def past(self, signal: Value, depth: int) -> list[Value]:
+        """The signal now, a step ago, ... `depth` steps ago."""
+        values = [signal]
+        for _ in range(depth):
+            values.append(self.state(len(signal)))
+            self.update(values[-1], values[-2])
+        return values
+
+    def past_outputs(self, y: Value) -> list[PastOutput]:
+        """The states that are nothing but copies of y from earlier steps."""
+        found = [PastOutput(register, output, 0) for output, register in enumerate(y.registers.tolist())]
+        copy_of = {following: state for state, following in self.graph.updates.items() if following != state}
+        for past in found:
+            if past.register in copy_of:
+                found.append(PastOutput(copy_of.pop(past.register), past.output, past.lag + 1))
+        return found[len(y) :]
+
+
+def part_of(named: dict[str, Any], part: str) -> dict[str, Any]:
+    """The entries of one part, without its prefix."""
+    return {
+        name.removeprefix(f"{part}."): entry for name, entry in named.items() if name.startswith(f"{part}.")
+    }
+
+
+def as_part(named: dict[str, Any], part: str) -> dict[str, Any]:
+    return {f"{part}.{name}": entry for name, entry in named.items()}
+
+
+class Architecture(Schema):
+    """A family's name and sizes. A size left as None is for training to choose."""
+
+    family: str = ""
+
+    optional_weights: ClassVar[frozenset[str]] = frozenset()
+    """Imported weights of these names may be left out, and are then zero."""
+
+    def step(self, scope: Scope, ports: Ports, u: Value) -> Value:
+        """Declares the states and their updates, and returns the outputs."""
+        raise NotImplementedError
+
+    @classmethod
+    def sizes_of(cls, weights: Weights, ports: Ports) -> dict[str, Any]:
+        """The fields that follow from the shapes of imported weights."""
+        raise InputError("Weights of this family can only be imported as a model file.")
+
+    def sized_like(self, weights: Weights, ports: Ports) -> Self:
+        """With the sizes of imported weights, wherever none is given."""
+        return self.model_validate(self.sizes_of(weights, ports) | self.model_dump(exclude_none=True))
+
+    def size(self, name: str) -> Any:
+        """A size that must have been chosen by now."""
+        if (size := getattr(self, name)) is None:
+            raise InputError(f"The architecture does not give {name!r}. Add it.")
+        return size
+
+
+class Continuous(Architecture):
+    """A model in continuous time whose outputs are the plant's state. `step` is one control period."""
+
+    control_period: float = Field(
+        ge=1e-12, le=1e12, description="Seconds. Inputs jump only at its multiples."
+    )
+    hold: Literal["constant", "linear"] = Field("constant", description="How inputs move within a period.")
+
+    def encode(self, scope: Scope, x: Value) -> Value:
+        """From the plant's state to the hidden one."""
+        raise NotImplementedError
+
+    def advance(self, scope: Scope, h: Value, u: Value, change: Value, tau: Value) -> Value:
+        """The hidden state after the share tau of a period, over all of which u moves by `change`."""
+        raise NotImplementedError
+
+    def decode(self, scope: Scope, ports: Ports, h: Value) -> Value:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Family:
+    architecture: type[Architecture]
+    check: Callable[[Any, Ports, Weights, Weights, Box], Proof]
+    """(architecture, ports, weights, witness, box of inputs). Part of the trusted checker."""
+    witness: Callable[[Any, Ports, Weights, Box], Weights]
+    """(architecture, ports, weights, box of inputs)."""
+    recipe: type["Recipe"]
+    from_torch: Callable[[Weights], tuple[dict[str, Any], Weights] | None] | None = None
+    """From a PyTorch state dict to (the architecture's fields, weights), or None if of another kind."""
+    observer: Callable[[Any, Ports, Weights, Weights, Box], Iterable["Gains"]] | None = None
+    """From the arguments of `check` to the ways in which measured outputs could correct the state."""
+    peak_gain: Callable[[Any, dict[str, Any], Box, Any], Any] | None = None
+    """(architecture, weights, box of inputs, |du|) to about the certified |dy|, differentiably."""

@@ -1,0 +1,9 @@
+"""Linear state-space models."""
+
+from steadyplant.families.family import Family
+from steadyplant.families.linear.check import check
+from steadyplant.families.linear.equations import Linear
+from steadyplant.families.linear.observer import gains
+from steadyplant.families.linear.training import LinearRecipe, witness
+
+FAMILY = Family(Linear, check, witness, LinearRecipe, observer=gains)

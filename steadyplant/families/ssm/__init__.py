@@ -1,0 +1,8 @@
+"""Deep Wiener models: stable linear blocks and static layers in cascade."""
+
+from steadyplant.families.family import Family
+from steadyplant.families.ssm.check import check
+from steadyplant.families.ssm.equations import Ssm
+from steadyplant.families.ssm.training import SsmRecipe, witness
+
+FAMILY = Family(Ssm, check, witness, SsmRecipe)

@@ -1,0 +1,36 @@
+"""Scoring a finished model on another log."""
+
+from steadyplant.analysis.scores import free_run, score
+from steadyplant.analysis.split import Stretch, measured_rows
+from steadyplant.errors import InputError
+from steadyplant.estimation.scores import with_k_step
+from steadyplant.families.family import Continuous
+from steadyplant.identification.continuous import score_flow
+from steadyplant.identification.event_log import prepare_events
+from steadyplant.logs import Log, Selection, prepare
+from steadyplant.models.core import ModelCore
+from steadyplant.models.report import Scores
+
+
+def evaluate(model: ModelCore, log: Log) -> Scores:
+    """On any log that has the model's signals. Each record's first 50 rows only give its initial state."""
+    definition = model.definition
+    signals, selection = (
+        (definition.inputs, definition.outputs),
+        Selection(sample_time=definition.sample_time),
+    )
+    if isinstance(definition.architecture, Continuous):
+        events = prepare_events(log, *signals, selection, definition.architecture).records
+        if (
+            scores := score_flow(definition, model.weights, [Stretch.of(record) for record in events])
+        ) is None:
+            raise InputError("The dataset has no measured states to score, after each run's first.")
+        return scores
+    prepared = prepare(log, *signals, selection)
+    stretches = [Stretch.of(record) for record in prepared.records]
+    if not measured_rows(records := [stretch.scored for stretch in stretches]):
+        raise InputError(
+            "The dataset has no measured outputs to score, after the rows that give the initial state."
+        )
+    runs = [free_run(model, stretch) for stretch in stretches]
+    return with_k_step(score(definition, records, runs), model, records, runs)

@@ -1,0 +1,69 @@
+"""What a user asks for. Only the inputs and outputs must be given; the data decide the rest."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from steadyplant.analysis.split import Split
+from steadyplant.base.schema import Range, Schema
+from steadyplant.families.recipe import Optimiser, Stability
+from steadyplant.families.registry import Concrete
+from steadyplant.identification.wishes import Wishes
+from steadyplant.logs import Selection
+from steadyplant.models.constraints import Constraint
+from steadyplant.models.definition import Delay, Names
+
+InitialState = Literal["carried", "zero", "random"]
+
+
+class Auto(Schema):
+    """Races the families and their sizes, and keeps the best on validation data."""
+
+    family: Literal["auto"] = "auto"
+
+
+class Settings(Schema):
+    seed: int = Field(0, ge=0, lt=2**63)
+    max_seconds: float | None = Field(
+        None, ge=0.1, le=86_400, description="Fits the schedule into this time."
+    )
+    steps: int | None = Field(
+        None, ge=1, le=10_000_000, description="Of the optimiser, for the model chosen."
+    )
+    optimiser: Optimiser | None = Field(None, description="By default the family's best.")
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    batch: int | None = Field(None, ge=1, le=1024, description="Windows in each step.")
+    window: int | None = Field(
+        None, ge=2, le=20_000, description="Rows in each window, its washout included."
+    )
+    washout: int | None = Field(
+        None, ge=0, le=19_999, description="First rows of a window that are not scored."
+    )
+    initial_state: InitialState = Field(
+        "carried", description="Of each window: from earlier ones, or afresh."
+    )
+    refit: bool = Field(
+        True, description="Whether the model chosen is then also trained on the validation rows."
+    )
+
+
+class ModelSpec(Selection, Wishes):
+    inputs: Names
+    outputs: Names
+    architecture: Annotated[Auto | Concrete, Field(discriminator="family")] = Auto()
+    stability: Stability | None = Field(None, description="By default delta_iss.")
+    condition: str | None = Field(None, description="A condition to train against by name, such as A.6.")
+    input_range: dict[str, Range] = Field(
+        {}, description="To certify. By default the logged range and a tenth of its width on each side."
+    )
+    feedthrough: bool | None = Field(
+        None, description="Whether an input may act on the outputs of its own row."
+    )
+    delay: dict[str, Delay] = Field(
+        {}, description="Dead times in samples. auto finds those that are not given."
+    )
+    constraints: list[Constraint] = Field(
+        [], max_length=64, description="On the outputs, kept by construction."
+    )
+    split: Split = Split()
+    training: Settings = Settings()
