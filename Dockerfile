@@ -13,7 +13,7 @@ ENV PATH=/opt/steadyplant/bin:$PATH \
     STEADYPLANT_HOST=0.0.0.0
 USER 10001
 # Compiles the kernels. On another kind of processor they are compiled again before the service is ready.
-RUN python -c "import worker.preload"
+RUN python -c "import steadyplant_worker.preload"
 EXPOSE 8000
 ENTRYPOINT ["steadyplant"]
 CMD ["serve"]

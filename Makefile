@@ -17,7 +17,7 @@ serve: install
 
 # Compiled once here, and not by each of the processes that the tests start.
 kernels: install
-	$(BIN)/python -c 'import worker.preload'
+	$(BIN)/python -c 'import steadyplant_worker.preload'
 
 # More processes than cores, since the tests of faults mostly wait.
 test: .venv/.installed-test kernels

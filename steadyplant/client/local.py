@@ -47,7 +47,7 @@ def own_service(data_dir: str | PathLike[str] | None = None) -> Iterator[str]:
         with log.open("wb") as output:
             service = subprocess.Popen(
                 # With -P, a folder named `app` or `cli` in the working directory is not taken for ours.
-                [sys.executable, "-P", "-m", "cli", "serve", "--embedded", "--port", str(port)],
+                [sys.executable, "-P", "-m", "steadyplant_cli", "serve", "--embedded", "--port", str(port)],
                 env=_environment(Path(data_dir or folder)),
                 stdin=subprocess.PIPE,  # It stops when this closes, which even a script that is killed does.
                 stdout=output,

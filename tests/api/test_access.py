@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from app.http.access import COOKIE
+from steadyplant_app.http.access import COOKIE
 from tests.support.api import Api, ok, refused
 from tests.support.live import QUICK_GRU, tank_log
 from tests.support.site import Site

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import steadyplant
-from cli import demo
-from cli.main import main
 from steadyplant.errors import InputError
 from steadyplant.models.file import check
+from steadyplant_cli import demo
+from steadyplant_cli.main import main
 from tests.support.live import tank_log
 
 pytestmark = pytest.mark.one_set_up

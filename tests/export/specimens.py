@@ -11,11 +11,11 @@ import numpy as np
 import onnxruntime
 
 from steadyplant.export.plate import Plate
-from steadyplant.identification.diagnosis.fitness import UNJUDGED
 from steadyplant.models.certify import certify
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
 from steadyplant.models.events import event_graph
+from steadyplant.models.importing import UNJUDGED
 from steadyplant.models.initial_state import StatePrior
 from steadyplant.models.report import Report
 

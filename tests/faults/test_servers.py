@@ -33,7 +33,7 @@ def test_jobs_whose_messages_were_lost_still_run(site):
 
 def test_a_message_delivered_twice_runs_the_job_once(site):
     accepted = site.submit()
-    announce = "from app.jobs.broker import *; announce(Lane.LONG); announce(Lane.LONG)"
+    announce = "from steadyplant_app.jobs.broker import *; announce(Lane.LONG); announce(Lane.LONG)"
     subprocess.run([sys.executable, "-c", announce], env=site.environment(), check=True)
     assert site.succeeds_once(accepted)["attempt"] == 1
 

@@ -222,7 +222,7 @@ def test_what_is_in_doubt_is_refused_until_an_option_settles_it(content, message
         (CLEAN.replace("\n0,", "\nNaN,"), "Line 2, column 'time'"),
         (CLEAN.replace("\n0,", "\nabout 0,"), "Line 2, column 'time'"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip file is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip file is damaged"),
         ("time,flow,temp\n0,1,5,20,5\n1,2,5,21,5\n2,3,5,22,5\n", "3 names, but the rows have 5 cells"),
         (CLEAN.replace("2.5", '"2.5', 1), "Line 3 opens a quote"),
         ("".join(f"{k}\ta\t{k}\tb\n" for k in ("Name", "Type", "Port", "Unit")) + "0\t1\t0\t2\n", "TwinCAT"),

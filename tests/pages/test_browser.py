@@ -211,8 +211,8 @@ def test_where_tokens_are_needed_every_page_asks_for_one(tab, service, tmp_path)
 
 
 def page_paths():
-    from app.pages.routes import router
-    from app.pages.routing import PageRoute
+    from steadyplant_app.pages.routes import router
+    from steadyplant_app.pages.routing import PageRoute
 
     paths = {route.path for route in router.routes if isinstance(route, PageRoute)}
     assert len(paths) > 8

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.pages import wording
-from app.pages.charts.chart import Panel, View, as_json
-from app.pages.charts.signals import signals_chart
-from app.pages.charts.thinning import COLUMNS, MOST_BREAKS, thinned
 from steadyplant.logs import ReadOptions, read_log
+from steadyplant_app.pages import wording
+from steadyplant_app.pages.charts.chart import Panel, View, as_json
+from steadyplant_app.pages.charts.signals import signals_chart
+from steadyplant_app.pages.charts.thinning import COLUMNS, MOST_BREAKS, thinned
 
 
 def chart_of(*files, **options):

@@ -106,5 +106,5 @@ class Site:
         return inherited | ours
 
     def _command(self, arguments, settings):
-        command = [sys.executable, "-m", "cli", *map(str, arguments)]
+        command = [sys.executable, "-m", "steadyplant_cli", *map(str, arguments)]
         return {"args": command, "env": self.environment(**settings), "cwd": self.folder}

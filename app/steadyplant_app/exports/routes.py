@@ -1,0 +1,64 @@
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Response
+
+from steadyplant.base.signals import distinct
+from steadyplant.errors import InputError
+from steadyplant.export.c import DEFAULT_NAME, to_c
+from steadyplant.export.fmu import to_fmu
+from steadyplant_app.http.bodies import BINARY, download
+from steadyplant_app.http.routing import api_router
+from steadyplant_app.models.queries import models
+
+router = api_router("exports")
+
+ONNX, C, FMU = "application/octet-stream", "text/x-c", "application/zip"
+
+_START = (
+    "`NAME=LEVEL`, repeated. The export starts at rest under these inputs, by default each in the middle of "
+    "its range. A flow model starts from these outputs instead."
+)
+
+
+def _levels(
+    start: Annotated[list[str] | None, Query(description=_START, examples=[["qa=1.6"]])] = None,
+) -> dict[str, float]:
+    pairs = [_level(entry) for entry in start or []]
+    distinct([name for name, _ in pairs], "signal")
+    return dict(pairs)
+
+
+def _level(entry: str) -> tuple[str, float]:
+    name, _, level = entry.rpartition("=")
+    try:
+        return name, float(level)
+    except ValueError:
+        raise InputError(f"`start` is {entry[:100]!r}. Give NAME=LEVEL, with a decimal point.") from None
+
+
+Start = Annotated[dict[str, float], Depends(_levels)]
+Name = Annotated[str, Query(description="An identifier of C, which also names the file.", examples=["tank"])]
+
+
+def _file_of(kind: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": {kind: BINARY}}}}
+
+
+@router.get("/models/{model_id}/onnx", **_file_of(ONNX))
+def export_onnx(model_id: str, start: Start) -> Response:
+    """One step as an ONNX graph, state in and state out, in the plant's units."""
+    from steadyplant.export.onnx import to_onnx  # Loading onnx would slow every start of the service.
+
+    return download(to_onnx(models.get(model_id), start), f"{model_id}.onnx", ONNX)
+
+
+@router.get("/models/{model_id}/c", **_file_of(C))
+def export_c(model_id: str, start: Start, name: Name = DEFAULT_NAME) -> Response:
+    """One step as a C99 file with no dependencies. Every identifier in it starts with `name`."""
+    return download(to_c(models.get(model_id), start, name).encode(), f"{name}.c", C)
+
+
+@router.get("/models/{model_id}/fmu", **_file_of(FMU))
+def export_fmu(model_id: str, start: Start, name: Name = DEFAULT_NAME) -> Response:
+    """An FMI 3.0 co-simulation FMU, as source code. `name` is its model identifier."""
+    return download(to_fmu(models.get(model_id), start, name), f"{name}.fmu", FMU)

@@ -1,0 +1,45 @@
+"""The FastAPI application, put together from the `router` in each resource's `routes.py`."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.routing import APIRoute
+from fastapi_offline import FastAPIOffline
+
+import steadyplant
+from steadyplant_app.discovery import resource_modules
+from steadyplant_app.http.direct import Shortcut
+from steadyplant_app.http.guard import Guard
+from steadyplant_app.http.problems import EXPECTED, Problem, explain
+from steadyplant_app.http.routing import Route
+
+
+def create_app() -> FastAPI:
+    resource_modules("tables")
+    routes = [route for module in resource_modules("routes") for route in module.router.routes]
+    if unguarded := [r.path for r in routes if isinstance(r, APIRoute) and not isinstance(r, Route)]:
+        raise TypeError(f"{unguarded} would check no token. Make their router with `api_router`.")
+    # The stock /docs loads its scripts from the internet, which a plant does not have.
+    app = FastAPIOffline(
+        title="steadyplant",
+        summary=steadyplant.__doc__,
+        version=steadyplant.__version__,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.router.routes.extend(routes)
+    app.add_middleware(Shortcut, routes=[route for route in routes if getattr(route, "direct", False)])
+    app.add_middleware(Guard)
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, explain)
+    app.openapi = lambda: _document(app)  # type: ignore[method-assign]
+    return app
+
+
+def _document(app: FastAPI) -> dict[str, Any]:
+    """The OpenAPI document, with the two components that every route refers to."""
+    document = FastAPI.openapi(app)
+    document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return document

@@ -1,0 +1,61 @@
+"""Everything that can be configured. A field `x` is read from the environment as `STEADYPLANT_X`."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from steadyplant_app.errors import SetupError
+
+PREFIX = "STEADYPLANT_"
+MIB = 2**20
+
+
+def _split(names: str | list[str]) -> list[str]:
+    return names.lower().replace(",", " ").split() if isinstance(names, str) else names
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
+
+    data_dir: Path = Path("steadyplant-data")
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+    broker_prefix: str = "steadyplant:"
+
+    cores: PositiveInt | None = None
+    lease_seconds: PositiveFloat = 15
+    max_attempts: PositiveInt = 3
+
+    max_upload_bytes: PositiveInt = 513 * MIB
+    max_json_bytes: PositiveInt = 64 * MIB
+    max_queued_jobs: PositiveInt = 1000
+
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def embedded_file(self, name: str) -> Path:
+        """A file in the data directory, which only its owner may enter."""
+        try:
+            self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(
+                f"The data directory {self.data_dir} cannot be made ({error.strerror}). "
+                "Choose another with --data-dir."
+            ) from None
+        return self.data_dir.resolve() / name
+
+
+@cache
+def settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors())
+        raise SetupError(" ".join(faults)) from None

@@ -1,5 +1,0 @@
-def command() -> None:
-    """Train, certify and simulate a model of a simulated plant, through a service started for the purpose."""
-    from cli.demo import run
-
-    run()
