@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadyplant.logs import ReadOptions, read_log
-from steadyplant_app.pages import wording
-from steadyplant_app.pages.charts.chart import Panel, View, as_json
-from steadyplant_app.pages.charts.signals import signals_chart
-from steadyplant_app.pages.charts.thinning import COLUMNS, MOST_BREAKS, thinned
+from steadyplant.plots import wording
+from steadyplant.plots.chart import Panel, View, as_json
+from steadyplant.plots.signals import signals_chart
+from steadyplant.plots.thinning import COLUMNS, MOST_BREAKS, thinned
 
 
 def chart_of(*files, **options):

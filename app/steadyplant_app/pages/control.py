@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 
+from steadyplant.plots.chart import Chart, View
+from steadyplant.plots.loop import loop_chart
 from steadyplant_app.controllers.routes import Controller, get_controller
 from steadyplant_app.jobs.queue import get_finished
 from steadyplant_app.models.queries import models, summary
 from steadyplant_app.models.schemas import ModelSummary
 from steadyplant_app.models.tables import ModelRow
-from steadyplant_app.pages.charts.chart import Chart, View
-from steadyplant_app.pages.charts.loop import loop_chart
 from steadyplant_app.pages.jobs import job_in_place_of
 from steadyplant_app.pages.rendering import render
 from steadyplant_app.pages.routing import Paged, Viewed, page_router, panels

@@ -5,13 +5,13 @@ from fastapi import Request, Response
 
 from steadyplant.families.registry import FAMILIES
 from steadyplant.logs import ReadOptions
+from steadyplant.plots.chart import View
+from steadyplant.plots.signals import plotted_columns, signals_chart
 from steadyplant_app.datasets.queries import load_log
 from steadyplant_app.datasets.routes import get_dataset, list_datasets
 from steadyplant_app.http.paging import Window, page
 from steadyplant_app.models.queries import summary
 from steadyplant_app.models.tables import ModelRow
-from steadyplant_app.pages.charts.chart import View
-from steadyplant_app.pages.charts.signals import plotted_columns, signals_chart
 from steadyplant_app.pages.rendering import render
 from steadyplant_app.pages.routing import Paged, Viewed, page_router, panels
 

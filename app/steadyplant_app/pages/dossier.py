@@ -11,6 +11,9 @@ from steadyplant.analysis.split import Stretch
 from steadyplant.errors import InputError
 from steadyplant.families.family import Continuous
 from steadyplant.models.core import ModelCore
+from steadyplant.plots.chart import Chart, View
+from steadyplant.plots.fit import Comparison, fit_chart, residual_chart
+from steadyplant.plots.responses import responses_chart
 from steadyplant_app.controllers.routes import Controller, show
 from steadyplant_app.controllers.tables import ControllerRow
 from steadyplant_app.datasets.routes import get_dataset
@@ -20,9 +23,6 @@ from steadyplant_app.jobs.tables import Status
 from steadyplant_app.models.queries import models, problem_of, summary
 from steadyplant_app.models.schemas import ModelSummary
 from steadyplant_app.models.tables import ModelRow
-from steadyplant_app.pages.charts.chart import Chart, View
-from steadyplant_app.pages.charts.fit import Comparison, fit_chart, residual_chart
-from steadyplant_app.pages.charts.responses import responses_chart
 from steadyplant_app.pages.control import Tried
 from steadyplant_app.pages.verifications import Verified
 from steadyplant_app.store.cache import Cache

@@ -6,7 +6,7 @@ from steadyplant_app.jobs.routes import get_job, list_jobs
 from steadyplant_app.jobs.tables import ACTIVE, Outcome, Status
 from steadyplant_app.models.queries import summary
 from steadyplant_app.models.tables import ModelRow
-from steadyplant_app.pages.charts.loss import loss_chart
+from steadyplant_app.pages.loss import loss_chart
 from steadyplant_app.pages.rendering import render
 from steadyplant_app.pages.routing import Paged, Viewed, page_router, panels
 from steadyplant_app.store.database import reading

@@ -1,10 +1,10 @@
 from fastapi import Request, Response
 
+from steadyplant.plots.fit import fit_chart
 from steadyplant_app.errors import NotFoundError
 from steadyplant_app.models.queries import models
 from steadyplant_app.models.routes import list_models
 from steadyplant_app.models.tables import ModelRow
-from steadyplant_app.pages.charts.fit import fit_chart
 from steadyplant_app.pages.dossier import comparisons, dossier
 from steadyplant_app.pages.jobs import job_in_place_of
 from steadyplant_app.pages.rendering import render

@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import steadyplant
-from steadyplant_app.pages import wording
-from steadyplant_app.pages.charts.chart import as_json
+from steadyplant.plots import wording
+from steadyplant.plots.chart import as_json
 
 STATIC = Path(__file__).parent / "static"
 

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from steadyplant.errors import SteadyplantError
+from steadyplant.plots.chart import Chart, View, as_json
 from steadyplant_app.errors import NotFoundError
 from steadyplant_app.http.bodies import JSON
 from steadyplant_app.http.direct import Handler
 from steadyplant_app.http.paging import Window
 from steadyplant_app.http.routing import Route
-from steadyplant_app.pages.charts.chart import Chart, View, as_json
 from steadyplant_app.pages.rendering import render
 
 ROWS_LISTED = 50

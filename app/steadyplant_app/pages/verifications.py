@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 
+from steadyplant.plots.chart import Chart
+from steadyplant.plots.envelope import envelope_chart
 from steadyplant_app.models.queries import models, summary
 from steadyplant_app.models.tables import ModelRow
-from steadyplant_app.pages.charts.chart import Chart
-from steadyplant_app.pages.charts.envelope import envelope_chart
 from steadyplant_app.pages.jobs import job_in_place_of
 from steadyplant_app.pages.rendering import render
 from steadyplant_app.pages.routing import page_router

@@ -4,10 +4,10 @@ import numpy as np
 
 from steadyplant.base.arrays import Array
 from steadyplant.models.core import ModelCore
+from steadyplant.plots.chart import Chart, Panel, Role, View, band, levels
+from steadyplant.plots.thinning import thinned
+from steadyplant.plots.timeline import elapsed
 from steadyplant.verification.results import Case, Mismatch, ReachableSet, Robustness
-from steadyplant_app.pages.charts.chart import Chart, Panel, Role, View, band, levels
-from steadyplant_app.pages.charts.thinning import thinned
-from steadyplant_app.pages.charts.timeline import elapsed
 
 
 def envelope_chart(model: ModelCore, result: ReachableSet | Robustness | Mismatch) -> Chart:

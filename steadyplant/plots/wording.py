@@ -1,4 +1,4 @@
-"""Numbers, times and names as the pages write them."""
+"""Numbers, times and names as figures, tables and pages write them."""
 
 from datetime import UTC, datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal

@@ -14,10 +14,10 @@ from steadyplant.identification.continuous import from_starts
 from steadyplant.logs import LogSummary
 from steadyplant.models.core import ModelCore
 from steadyplant.models.report import OutputScores, Scores
-from steadyplant_app.pages.charts.chart import Axis, Chart, Panel, Role, Shape, Trace, View, band
-from steadyplant_app.pages.charts.thinning import thinned
-from steadyplant_app.pages.charts.timeline import Timeline, timeline
-from steadyplant_app.pages.wording import percent
+from steadyplant.plots.chart import Axis, Chart, Panel, Role, Shape, Trace, View, band
+from steadyplant.plots.thinning import thinned
+from steadyplant.plots.timeline import Timeline, timeline
+from steadyplant.plots.wording import percent
 
 
 @dataclass(frozen=True)

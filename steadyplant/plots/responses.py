@@ -3,9 +3,9 @@
 import numpy as np
 
 from steadyplant.analysis.gains import Gain, Gains
-from steadyplant_app.pages.charts.chart import Chart, Panel, Role, Trace, band
-from steadyplant_app.pages.charts.timeline import elapsed
-from steadyplant_app.pages.wording import duration, signed
+from steadyplant.plots.chart import Chart, Panel, Role, Trace, band
+from steadyplant.plots.timeline import elapsed
+from steadyplant.plots.wording import duration, signed
 
 MOST_PANELS = 96
 

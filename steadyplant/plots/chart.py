@@ -8,7 +8,22 @@ from pydantic_core import to_json
 
 from steadyplant.base.arrays import Array
 
-Role = Literal["signal", "measured", "model", "input", "reference", "worst", "limit", "band", "gap", "run"]
+Role = Literal[
+    "signal",
+    "measured",
+    "model",
+    "input",
+    "reference",
+    "worst",
+    "limit",
+    "band",
+    "gap",
+    "run",
+    "other",
+    "third",
+    "baseline",
+    "left_out",
+]
 """What a trace stands for, which settles its colour on every page."""
 Shape = Literal["line", "dots", "steps", "bars", "area"]
 Numbers = Array | list[float] | list[float | None]
@@ -52,6 +67,8 @@ class Chart:
     logarithmic: bool = False
     source: str | None = None
     """Where to fetch the panels in more detail."""
+    columns: int = 1
+    """The panels fill a grid of this width, row by row."""
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from steadyplant.plots.chart import Axis, Chart, Panel, Trace
 from steadyplant_app.jobs.schemas import JobDetail
-from steadyplant_app.pages.charts.chart import Axis, Chart, Panel, Trace
 
 
 def loss_chart(job: JobDetail) -> Chart:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadyplant.base.arrays import Array, Indices, Mask
-from steadyplant_app.pages.charts.chart import Role, Shape, Trace, View
+from steadyplant.plots.chart import Role, Shape, Trace, View
 
 COLUMNS = 900
 """About the width of a plot in pixels."""

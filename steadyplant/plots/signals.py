@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from steadyplant.logs import Column, Log, LogSummary
-from steadyplant_app.pages.charts.chart import Chart, Panel, Shape, Trace, View
-from steadyplant_app.pages.charts.thinning import shaded, thinned
-from steadyplant_app.pages.charts.timeline import Timeline, timeline
+from steadyplant.plots.chart import Chart, Panel, Shape, Trace, View
+from steadyplant.plots.thinning import shaded, thinned
+from steadyplant.plots.timeline import Timeline, timeline
 
 _MOST_DOTS = 300
 """The values of a sparse signal are marked, unless the marks would run together."""

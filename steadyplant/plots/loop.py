@@ -5,9 +5,9 @@ import numpy as np
 from steadyplant.control.demand import zones
 from steadyplant.control.design import Design
 from steadyplant.control.trial import Scenario, Trajectories
-from steadyplant_app.pages.charts.chart import Chart, Panel, Role, View, levels
-from steadyplant_app.pages.charts.thinning import thinned
-from steadyplant_app.pages.charts.timeline import elapsed
+from steadyplant.plots.chart import Chart, Panel, Role, View, levels
+from steadyplant.plots.thinning import thinned
+from steadyplant.plots.timeline import elapsed
 
 
 def loop_chart(

@@ -9,8 +9,8 @@ import numpy as np
 
 from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.logs import Run
-from steadyplant_app.pages.charts.chart import Axis, Trace
-from steadyplant_app.pages.wording import time_unit
+from steadyplant.plots.chart import Axis, Trace
+from steadyplant.plots.wording import time_unit
 
 _MOST_DIVIDERS = 60
 _LEAST_FILLED = 0.3

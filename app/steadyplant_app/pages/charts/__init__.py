@@ -1,1 +1,0 @@
-"""What the plots show, as plain data. `static/charts.js` draws it."""
