@@ -93,6 +93,13 @@ class Architecture(Schema):
     optional_weights: ClassVar[frozenset[str]] = frozenset()
     """Imported weights of these names may be left out, and are then zero."""
 
+    def taps(self, ports: Ports) -> list[tuple[int, int]]:
+        """(input, lag in samples) of each entry of the u that `step` reads, and of the box that `check` gets.
+
+        The definition keeps the delay lines, one for each input, so a dead time is no state of a family.
+        """
+        return [(input, 0) for input in range(ports.nu)]
+
     def step(self, scope: Scope, ports: Ports, u: Value) -> Value:
         """Declares the states and their updates, and returns the outputs."""
         raise NotImplementedError

@@ -17,6 +17,7 @@ from steadyplant.errors import InputError
 from steadyplant.families.family import Continuous, Ports, Scope
 from steadyplant.families.registry import AnyArchitecture
 from steadyplant.models.constraints import Constraint, check_compatible, constrain
+from steadyplant.models.taps import Taps
 
 MAX_SIGNALS = 64
 MAX_DELAY = 2000
@@ -33,6 +34,11 @@ class Scaler(Schema):
 
 
 class Definition(Schema):
+    """Delay lines, the architecture's equations (the core), a sum for each level, and the constraints.
+
+    The state is [lines, core, sums]. A sum is its level's last value, normalised like the output.
+    """
+
     architecture: AnyArchitecture
     inputs: Names
     outputs: Names
@@ -44,6 +50,10 @@ class Definition(Schema):
     scalers: dict[str, Scaler] = {}
     input_range: dict[str, Range]
     constraints: list[Constraint] = []
+    integrating: Names | None = None
+    """The levels: outputs with y[k] = y[k-1] + rate[k], where the architecture gives the rate."""
+    rate_scalers: dict[str, Scaler] | None = None
+    """Of each level's change per sample."""
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -63,13 +73,49 @@ class Definition(Schema):
             raise ValueError("a constraint names a signal that is not an output")
         return self
 
+    @model_validator(mode="after")
+    def _levels_agree(self) -> Self:
+        levels = self.integrating or []
+        if len(set(levels) & set(self.outputs)) < len(levels):
+            raise ValueError(f"integrating must name some of the outputs {listing(self.outputs)}, each once")
+        if strays := [name for name in self.rate_scalers or {} if name not in levels]:
+            raise ValueError(f"rate_scalers names {listing(strays)}, which integrating does not")
+        if levels and isinstance(self.architecture, Continuous):
+            raise ValueError("a model in continuous time has no integrating outputs")
+        if bound := [name for name in levels if any(name in c.outputs for c in self.constraints)]:
+            raise ValueError(f"the integrating outputs {listing(bound)} cannot be in a constraint")
+        return self
+
     @property
     def ports(self) -> Ports:
         return Ports(tuple(self.inputs), tuple(self.outputs), self.feedthrough)
 
     @property
     def delays(self) -> Indices:
+        """(nu,) `delay` alone. The architecture may add dead times of its own: see `taps`."""
         return np.array([self.delay.get(name, 0) for name in self.inputs])
+
+    @property
+    def taps(self) -> Taps:
+        """What the core reads: the architecture's taps, each later by its input's `delay`."""
+        sources, lags = np.array(self.architecture.taps(self.ports), dtype=int).reshape(-1, 2).T
+        if not ((sources >= 0) & (sources < len(self.inputs)) & (lags >= 0) & (lags <= MAX_DELAY)).all():
+            raise InputError(f"Each path must start at an input, and be 0 to {MAX_DELAY} samples late.")
+        return Taps(sources, lags + self.delays[sources], len(self.inputs))
+
+    @property
+    def levels(self) -> Indices:
+        """The places of the integrating outputs among the outputs, in the order of their sums."""
+        return np.flatnonzero([name in (self.integrating or ()) for name in self.outputs])
+
+    def of_rates(self) -> "Definition":
+        """The model without its sums: each level's name then stands for its change per sample."""
+        if not self.integrating:
+            return self
+        rates = {name: (self.rate_scalers or {}).get(name, Scaler()) for name in self.integrating}
+        return self.model_copy(
+            update={"integrating": None, "rate_scalers": None, "scalers": self.scalers | rates}
+        )
 
     def scaling(self, names: Sequence[str]) -> tuple[Array, Array]:
         """The offsets and the scales of these signals."""
@@ -78,10 +124,18 @@ class Definition(Schema):
 
     def graph(self) -> Graph:
         """One step of the whole model, in the plant's units."""
-        graph = Graph()
-        scope = Scope(graph)
-        offset, scale = self.scaling(self.inputs)
-        y = self._unconstrained(scope, (graph.input(len(self.inputs)) - offset) / scale)
+        scope, (offset, scale) = Scope(Graph()), self.scaling(self.inputs)
+        u = (scope.graph.input(len(self.inputs)) - offset) / scale
+        return self._in_plant_units(scope, self.taps.step(scope, u))
+
+    def core_graph(self) -> Graph:
+        """The same without the delay lines: its inputs are the taps, and its state is [core, sums]."""
+        scope, (offset, scale), sources = Scope(Graph()), self.scaling(self.inputs), self.taps.sources
+        taps = (scope.graph.input(len(sources)) - offset[sources]) / scale[sources]
+        return self._in_plant_units(scope, taps)
+
+    def _in_plant_units(self, scope: Scope, taps: Value) -> Graph:
+        graph, y = scope.graph, self._unconstrained(scope, taps)
         offset, scale = self.scaling(self.outputs)
         graph.output(constrain(y * scale + offset, self.constraints, self.outputs))
         graph.past_outputs = [
@@ -98,19 +152,28 @@ class Definition(Schema):
 
     def step(self, scope: Scope, u: Value) -> Value:
         """From normalised inputs to normalised outputs."""
-        y = self._unconstrained(scope, u)
+        y = self._unconstrained(scope, self.taps.step(scope, u))
         if not self.constraints:
             return y
         offset, scale = self.scaling(self.outputs)
         return (constrain(y * scale + offset, self.constraints, self.outputs) - offset) / scale
 
-    def _unconstrained(self, scope: Scope, u: Value) -> Value:
-        late = [scope.past(u[j : j + 1], delay)[-1] for j, delay in enumerate(self.delays)]
-        return self.architecture.step(scope, self.ports, concatenate(late))
+    def _unconstrained(self, scope: Scope, taps: Value) -> Value:
+        y, levels = self.architecture.step(scope, self.ports, taps), self.levels
+        if not len(levels):
+            return y
+        scale = self.scaling(self.outputs)[1][levels]
+        rate_offset, rate_scale = (part[levels] for part in self.of_rates().scaling(self.outputs))
+        sums = scope.state(len(levels))
+        following = sums + (y[levels] * (rate_scale / scale) + rate_offset / scale)
+        scope.update(sums, following)
+        order = np.arange(len(y))
+        order[levels] = len(y) + np.arange(len(levels))
+        return concatenate([y, following])[order]
 
     def check_weights(self, weights: Weights) -> None:
         """Raises InputError unless these are exactly the weights that the equations use."""
-        shapes = {name: slots.shape for name, slots in self.graph().weights.items()}
+        shapes = {name: slots.shape for name, slots in self.core_graph().weights.items()}
         if missing := [name for name in shapes if name not in weights]:
             raise InputError(f"The weights {listing(missing)} are missing. Give them, as zeros if they are.")
         if unknown := [name for name in weights if name not in shapes]:
