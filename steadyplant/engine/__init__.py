@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from steadyplant.engine.blocks import CHUNK
+from steadyplant.engine.blocks import CHUNK, Windows
 from steadyplant.engine.graph import Graph, Tensor, Value, concatenate, relu, sigmoid
 from steadyplant.engine.lanes import LANES
 from steadyplant.engine.program import Program
-from steadyplant.engine.simulator import Run, Simulator, Windows
+from steadyplant.engine.simulator import Run, Simulator
 
 __all__ = [
     "CHUNK",

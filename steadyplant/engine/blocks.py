@@ -1,6 +1,6 @@
 """A block of up to 16 sequences: into lanes, forward and back in chunks, and out again."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,21 @@ from steadyplant.engine.tiles import tile_into_lanes, tile_out_of_lanes
 
 CHUNK = 16
 """Steps that are taped again at a time. Running them twice is quicker than a tape that outgrows the cache."""
+
+
+class Windows(NamedTuple):
+    """Stretches of one table of signals, as sequences to train on."""
+
+    inputs: Array
+    """(rows, nu) float32."""
+    targets: Array
+    """(rows, ny) float32, NaN where nothing was measured."""
+    first: Indices
+    """(windows,) the row at which each starts."""
+    last: Indices
+    """(windows,) the row that each repeats if it would run past it. Its targets should be NaN."""
+    steps: int
+    washout: int
 
 
 class Room(NamedTuple):
@@ -141,7 +156,7 @@ def _residuals(room: Room, washout: int, emphasis: Array) -> None:
 def window_errors(
     tables: Tables,
     w: Array,
-    windows: Any,
+    windows: Windows,
     emphasis: Array,
     room: Room,
     x: Array,

@@ -10,6 +10,7 @@ from typing import Any
 from numba import njit
 
 from steadyplant.base.arrays import Array, Indices
+from steadyplant.base.compiled import compiled
 from steadyplant.engine.graph import ONE, Kind
 from steadyplant.engine.lanes import exp_parts, fill, if_less, pointer
 from steadyplant.engine.program import FIELDS, SPARSE, Tables
@@ -24,7 +25,7 @@ from steadyplant.engine.tiles import (
 AFFINE, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, SIGMOID, TANH, EXP = (int(kind) for kind in Kind)
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-kernel = njit(cache=True, **_OPTIONS)
+kernel = compiled(**_OPTIONS)
 _routine = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 inline = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.engine import blocks, kernels
+from steadyplant.engine.blocks import Windows
 from steadyplant.engine.graph import Graph
 from steadyplant.engine.lanes import LANES, aligned
 from steadyplant.engine.program import Program, Tables
@@ -42,21 +43,6 @@ class Gradient(NamedTuple):
     coefficients: Array
     inputs: Array
     state: Array
-
-
-class Windows(NamedTuple):
-    """Stretches of one table of signals, as sequences to train on."""
-
-    inputs: Array
-    """(rows, nu) float32."""
-    targets: Array
-    """(rows, ny) float32, NaN where nothing was measured."""
-    first: Indices
-    """(windows,) the row at which each starts."""
-    last: Indices
-    """(windows,) the row that each repeats if it would run past it. Its targets should be NaN."""
-    steps: int
-    washout: int
 
 
 class Errors(NamedTuple):

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from steadyplant.base.arrays import Array
+from steadyplant.base.compiled import compiled
 
 RELATIVE_TOLERANCE = 1e-9
 ABSOLUTE_TOLERANCE = 1e-12
@@ -48,16 +49,10 @@ def integrate(derivative: Callable[..., None], state: Array, durations: Array, i
 
 @cache
 def _compiled(derivative: Callable[..., None]) -> Callable[..., None]:
-    return numba.cfunc(_DERIVATIVE, cache=True, error_model="numpy")(derivative)
+    return compiled(derivative)
 
 
-# The derivative comes in as a function pointer: numba cannot cache a kernel specialised on a function.
-@numba.njit(
-    numba.void(numba.types.FunctionType(_DERIVATIVE), _vector, _matrix, _matrix),
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-)
+@compiled
 def _fill(derivative: Callable[..., None], durations: Array, inputs: Array, states: Array) -> None:
     size = states.shape[1]
     x, trial, slopes = states[0].copy(), np.empty(size), np.empty((7, size))
@@ -97,3 +92,8 @@ def _fill(derivative: Callable[..., None], durations: Array, inputs: Array, stat
 
         for i in range(size):
             states[interval + 1, i] = x[i]
+
+
+# The derivative comes in as a function pointer: a kernel specialised on a function cannot be cached.
+_fill.compile(numba.void(numba.types.FunctionType(_DERIVATIVE), _vector, _matrix, _matrix))
+_fill.disable_compile()
