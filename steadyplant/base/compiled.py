@@ -23,7 +23,7 @@ from numba.core.extending import _Intrinsic
 from numba.misc.appdirs import user_cache_dir
 
 
-def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Use as `@compiled` or `@compiled(**options)`, with the options of `numba.njit` other than `cache`.
 
     The kernel releases the GIL, and division by zero gives inf or NaN as in NumPy. Import what it uses from
@@ -34,7 +34,7 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     options = {"nogil": True, "error_model": "numpy"} | options
     kernel = numba.njit(**options)(function)
     if isinstance(kernel, Dispatcher) and Path(function.__globals__.get("__file__", "")).is_file():
-        kernel._cache = _Cache(function, options)
+        kernel._cache = _Cache(function, options)  # type: ignore[attr-defined]
     return kernel
 
 
