@@ -108,11 +108,15 @@ class Disturbance:
         A[0], A[-1] = np.r_[self.a, 1.0], np.r_[np.zeros(len(self.a)), _LEAK]
         return A
 
+    def state_space(self) -> tuple[Array, Array, Array, float]:
+        """A (n, n), C (n,), Q (n, n) and R of x+ = A x + w, residual = C x + v, without the terms in c."""
+        Q = np.diag(np.r_[self.variances[0], np.zeros(len(self.a) - 1), self.variances[1]])
+        return self._transition, np.eye(len(Q))[0], Q, float(self.variances[2])
+
     @cached_property
     def prior(self) -> Belief:
         """Before any measurement: the stationary distribution."""
-        A = self._transition
-        P = np.diag(np.r_[self.variances[0], np.zeros(len(self.a) - 1), self.variances[1]])
+        A, _, P, _ = self.state_space()
         for _ in range(17):
             P, A = P + A @ P @ A.T, A @ A
         return Belief(np.zeros(len(A)), (P + P.T) / 2)
