@@ -5,24 +5,46 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyplant.base.arrays import Array
+from steadyplant.base.arrays import Array, Weights
 from steadyplant.engine import Simulator
 from steadyplant.models.core import ModelCore
+from steadyplant.models.definition import Definition
 from steadyplant.models.initial_state import rest
+from steadyplant.stability.intervals import Box
 
+LONGEST_SETTLING = 100_000
 _CHORD_STEPS = 12
 
 
 class Undelayed:
-    """A model without its dead times, which change no steady state but can be most of its states."""
+    """A model without its dead times and its sums, in the plant's units. A level's output is its rate.
+
+    Dead times change no steady state, but can be most of a model's states.
+    """
 
     def __init__(self, model: ModelCore) -> None:
         self.model = model
-        definition = model.definition
-        self.states = slice(int(definition.delays.sum()), None)
-        """Its place in the model's state, which starts with each input's past."""
-        self.allowed = model.state_set[self.states]
-        self.simulator = Simulator.of(definition.model_copy(update={"delay": {}}).graph(), model.weights)
+        self._build(model.definition, model.weights)
+        self.allowed = model.rates.state_set[self.states]
+
+    @classmethod
+    def of(cls, definition: Definition, weights: Weights) -> "Undelayed":
+        """For weights that have no certificate yet, and so no `model`."""
+        system = cls.__new__(cls)
+        system._build(definition, weights)
+        return system
+
+    def _build(self, definition: Definition, weights: Weights) -> None:
+        self.definition, self.taps, self._weights = definition, definition.taps, weights
+        self.simulator = Simulator.of(definition.of_rates().undelayed_graph(), weights)
+        self.states = slice(self.taps.size, self.taps.size + self.simulator.nx)
+        """Its place in the model's state."""
+        self.allowed = Box.around_zero(self.simulator.nx)
+
+    @cached_property
+    def core(self) -> Simulator:
+        """The same, with an input for each tap."""
+        return Simulator.of(self.definition.of_rates().core_graph(), self._weights)
 
     def at(self, u: Array) -> "Equilibrium":
         x = rest(self.simulator, u, self.allowed)
@@ -54,11 +76,72 @@ class Equilibrium:
         _, B, C, D = self.matrices
         return C @ self._resolvent @ B + D
 
+    @cached_property
+    def spectral_radius(self) -> float:
+        """Of A."""
+        A = self.matrices[0]
+        return float(np.abs(np.linalg.eigvals(A)).max(initial=0.0)) if np.isfinite(A).all() else np.inf
+
+    @cached_property
+    def at_rest(self) -> bool:
+        """A model that is not certified may have no equilibrium. x is then where a long run ended."""
+        following = self.system.simulator.run(self.u[None], self.x).state
+        finite = all(np.isfinite(part).all() for part in (self.y, *self.matrices))
+        return finite and np.allclose(following, self.x, rtol=1e-6, atol=1e-9)
+
+    @cached_property
+    def settles(self) -> bool:
+        """Whether this is an equilibrium, and a stable one."""
+        return self.at_rest and self.spectral_radius < 1 - 1e-12
+
+    @cached_property
+    def settled_gain(self) -> Array:
+        """`gain`, or NaN if the model does not settle here."""
+        return self.still_to_come(0) + self.matrices[3]
+
+    def still_to_come(self, rows: int) -> Array:
+        """(ny, nu) what is left of a unit step's response after so many rows: C A^rows (I - A)^-1 B, or NaN."""
+        A, B, C, D = self.matrices
+        if not self.settles:
+            return np.full(D.shape, np.nan)
+        return C @ np.linalg.matrix_power(A, rows) @ self._resolvent @ B
+
+    def step_response(self, input: int, size: float, rows: int) -> Array:
+        """(rows, ny) the outputs' change from the row in which the input steps, dead times and ramps and all."""
+        system, taps = self.system, self.system.taps
+        stepped = self.u + size * np.eye(len(self.u))[input]
+        tapped = taps.read(np.tile(stepped, (rows, 1)), taps.held(self.u))
+        response, levels = system.core.run(tapped, self.x).outputs - self.y, system.definition.levels
+        response[:, levels] = response[:, levels].cumsum(axis=0)
+        return response
+
+    def settling_samples(self, share: float, steps: Array) -> int:
+        """Until the responses to small steps (nu,) are within this share of each output's largest.
+
+        Dead times count, and a level has settled when its rate has. At most LONGEST_SETTLING.
+        """
+        if not self.settles:
+            return LONGEST_SETTLING
+        A, B, C, _ = self.matrices
+        x, left = self._resolvent @ B * steps, []
+        # Past the slowest mode's own settling, twice over, no response can come back.
+        rows = 2 * len(A) + 2 * np.log(share) / np.log(max(self.spectral_radius, 0.1))
+        stride = int(np.ceil(min(rows, LONGEST_SETTLING) / 500))
+        power = np.linalg.matrix_power(A, stride)
+        for _ in range(int(min(rows, LONGEST_SETTLING) / stride) + 1):
+            left.append(np.abs(C @ x).max(axis=1))
+            x = power @ x
+        size = np.maximum(np.max(left, axis=0), np.abs(self.gain * steps).max(axis=1))
+        last = np.flatnonzero((np.array(left) > share * size).any(axis=1)).max(initial=0)
+        return min(int(last + 1) * stride + self.system.taps.longest, LONGEST_SETTLING)
+
     @property
     def model_state(self) -> Array:
-        definition = self.system.model.definition
+        """The whole model's, with any levels at their offsets."""
+        definition = self.system.definition
         offset, scale = definition.scaling(definition.inputs)
-        return np.concatenate([np.repeat((self.u - offset) / scale, definition.delays), self.x])
+        lines = self.system.taps.held((self.u - offset) / scale)
+        return np.concatenate([lines, self.x, np.zeros(len(definition.levels))])
 
     def moved(self, u: Array) -> "Equilibrium":
         """The equilibrium for another input: by the chord method from this one, or else from afar."""

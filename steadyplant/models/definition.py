@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,6 +13,7 @@ from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.base.names import listing
 from steadyplant.base.schema import Range, Schema
 from steadyplant.engine import Graph, Value, concatenate
+from steadyplant.engine.graph import PastOutput
 from steadyplant.errors import InputError
 from steadyplant.families.family import Continuous, Ports, Scope
 from steadyplant.families.registry import AnyArchitecture
@@ -31,6 +32,14 @@ class Scaler(Schema):
 
     offset: float = 0.0
     scale: float = Field(1.0, gt=0)
+
+
+class Layout(NamedTuple):
+    """The parts of a model's state."""
+
+    lines: slice
+    core: slice
+    sums: slice
 
 
 class Definition(Schema):
@@ -108,6 +117,13 @@ class Definition(Schema):
         """The places of the integrating outputs among the outputs, in the order of their sums."""
         return np.flatnonzero([name in (self.integrating or ()) for name in self.outputs])
 
+    @property
+    def layout(self) -> Layout:
+        lines = self.taps.size
+        size = lines + len(self.core_graph().states)
+        sums = size - len(self.levels)
+        return Layout(slice(0, lines), slice(lines, sums), slice(sums, size))
+
     def of_rates(self) -> "Definition":
         """The model without its sums: each level's name then stands for its change per sample."""
         if not self.integrating:
@@ -134,20 +150,30 @@ class Definition(Schema):
         taps = (scope.graph.input(len(sources)) - offset[sources]) / scale[sources]
         return self._in_plant_units(scope, taps)
 
+    def undelayed_graph(self) -> Graph:
+        """The core with every tap on the present input. It has the whole model's steady states."""
+        scope, (offset, scale) = Scope(Graph()), self.scaling(self.inputs)
+        u = (scope.graph.input(len(self.inputs)) - offset) / scale
+        return self._in_plant_units(scope, u[self.taps.sources])
+
     def _in_plant_units(self, scope: Scope, taps: Value) -> Graph:
         graph, y = scope.graph, self._unconstrained(scope, taps)
         offset, scale = self.scaling(self.outputs)
         graph.output(constrain(y * scale + offset, self.constraints, self.outputs))
         graph.past_outputs = [
-            replace(p, offset=offset[p.output], scale=scale[p.output]) for p in scope.past_outputs(y)
+            replace(p, offset=offset[p.output], scale=scale[p.output]) for p in self._past_outputs(graph, y)
         ]
         return graph
+
+    def _past_outputs(self, graph: Graph, y: Value) -> list[PastOutput]:
+        # A sum is a past output too, but measuring it does not give the rest of the state.
+        return [] if self.integrating else Scope(graph).past_outputs(y)
 
     def normalised_graph(self) -> Graph:
         """The same step on normalised signals."""
         graph = Graph()
         graph.output(y := self.step(Scope(graph), graph.input(len(self.inputs))))
-        graph.past_outputs = Scope(graph).past_outputs(y)
+        graph.past_outputs = self._past_outputs(graph, y)
         return graph
 
     def step(self, scope: Scope, u: Value) -> Value:

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyplant.base.arrays import Array
 from steadyplant.engine import Run, Simulator
+from steadyplant.models.definition import Layout
 from steadyplant.stability.intervals import Box
 
 FITTED_ROWS = 200
@@ -16,7 +17,10 @@ _DIRECTIONS = 48
 
 @dataclass(frozen=True)
 class StatePrior:
-    """What training saw: states of mean + spread @ z with z ~ N(0, I), and output errors of `noise`."""
+    """What training saw: states of mean + spread @ z with z ~ N(0, I), and output errors of `noise`.
+
+    Only the core's states are fitted, so it need cover no others. A level's noise is that of its rate.
+    """
 
     mean: Array
     spread: Array
@@ -33,6 +37,13 @@ class StatePrior:
     def vague(cls, states: int, output_scale: Array) -> "StatePrior":
         """For weights that were trained elsewhere."""
         return cls(np.zeros(states), np.eye(states), 1e-3 * output_scale)
+
+    def of_core(self, layout: Layout) -> "StatePrior":
+        """Without the delay lines and the sums, if it covers those too."""
+        if len(self.mean) == layout.core.stop - layout.core.start:
+            return self
+        spread = self.spread[layout.core]
+        return StatePrior(self.mean[layout.core], spread[:, spread.any(axis=0)], self.noise)
 
 
 @np.errstate(all="ignore")
@@ -78,7 +89,9 @@ def follow(simulator: Simulator, prior: StatePrior, allowed: Box, inputs: Array,
     """
     early = max(len(inputs) - FITTED_ROWS, 0)
     before = simulator.run(inputs[:early], rest(simulator, inputs[0], allowed))
-    guesses = [before.state] if early else [before.state, np.clip(prior.mean, allowed.low, allowed.high)]
+    guesses = [before.state]
+    if not early and np.isfinite(outputs).any():
+        guesses.append(np.clip(prior.mean, allowed.low, allowed.high))
     start = fitted_start(simulator, prior, allowed, guesses, inputs[early:], outputs[early:])
     run = simulator.run(inputs[early:], start)
     # A state that is simply a past output is known better from the log than from any fit.
