@@ -100,14 +100,14 @@ class Equilibrium:
         return self.still_to_come(0) + self.matrices[3]
 
     def still_to_come(self, rows: int) -> Array:
-        """(ny, nu) what is left of a unit step's response after so many rows: C A^rows (I - A)^-1 B, or NaN."""
+        """(ny, nu) what is left of an undelayed unit step's response: C A^rows (I - A)^-1 B, or NaN."""
         A, B, C, D = self.matrices
         if not self.settles:
             return np.full(D.shape, np.nan)
         return C @ np.linalg.matrix_power(A, rows) @ self._resolvent @ B
 
     def step_response(self, input: int, size: float, rows: int) -> Array:
-        """(rows, ny) the outputs' change from the row in which the input steps, dead times and ramps and all."""
+        """(rows, ny) the outputs' change from the row of the step, with dead times and ramps."""
         system, taps = self.system, self.system.taps
         stepped = self.u + size * np.eye(len(self.u))[input]
         tapped = taps.read(np.tile(stepped, (rows, 1)), taps.held(self.u))

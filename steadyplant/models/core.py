@@ -166,7 +166,7 @@ class ModelCore:
         return Run(outputs, np.concatenate([lines, x]))
 
     def rest(self, u: Array) -> Array:
-        """The state at rest under the constant input u (nu,). Levels, which may ramp, are at their offsets."""
+        """The state at rest under the constant input u (nu,). Levels are at their offsets."""
         self._check_settles()
         rates = self.rates
         x = rest(rates.core, u[self.taps.sources], rates.state_set[self.layout.core])

@@ -8,15 +8,14 @@ its number: not on threads, batches or NumPy's version.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from steadyplant.base.arrays import Array, Indices
+from steadyplant.base.compiled import compiled
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
 _GRID = 33
 
 
-@_kernel
+@compiled
 def _bits(key: Any, index: int) -> Any:
     """Random number `index` of the stream that starts at `key`."""
     z = key + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -25,12 +24,12 @@ def _bits(key: Any, index: int) -> Any:
     return z ^ (z >> np.uint64(31))
 
 
-@_kernel
+@compiled
 def _level(key: Any, index: int) -> Any:
     return np.float32(np.int32(_bits(key, index) >> np.uint64(32))) * np.float32(2.0**-31)
 
 
-@_kernel
+@compiled
 def keys(seed: int, stream: int, width: int, scenarios: Indices) -> Indices:
     """(width, scenarios)."""
     root = _bits(_bits(np.uint64(seed), 0), stream)
@@ -41,7 +40,7 @@ def keys(seed: int, stream: int, width: int, scenarios: Indices) -> Indices:
     return found
 
 
-@_kernel
+@compiled
 def noise(keys: Indices, steps: int) -> Array:
     levels = np.empty((steps, len(keys)), np.float32)
     for k in range(steps):
@@ -50,7 +49,7 @@ def noise(keys: Indices, steps: int) -> Array:
     return levels
 
 
-@_kernel
+@compiled
 def held(keys: Indices, steps: int, shortest: int, longest: int) -> Array:
     """Uniform levels, each held for a uniform number of samples from `shortest` to `longest`."""
     levels = np.full((steps, len(keys)), np.float32(np.inf))
@@ -68,7 +67,7 @@ def held(keys: Indices, steps: int, shortest: int, longest: int) -> Array:
     return levels
 
 
-@_kernel
+@compiled
 def limit_rate(levels: Array, rates: Array) -> None:
     """Makes each channel follow its own levels by at most its rate a sample."""
     for k in range(1, len(levels)):
@@ -77,7 +76,7 @@ def limit_rate(levels: Array, rates: Array) -> None:
             row[c] = min(max(row[c], before[c] - rates[c]), before[c] + rates[c])
 
 
-@_kernel
+@compiled
 def nearest_held(target: Array, holds: Indices) -> Array:
     """The steps nearest to the target in least squares, with holds from this rising list.
 
@@ -111,7 +110,7 @@ def nearest_held(target: Array, holds: Indices) -> Array:
     return levels
 
 
-@_kernel
+@compiled
 def best_levels(target: Array, rates: Array) -> Array:
     """For each sample, the level from which a rate-limited signal can best follow the rest of the target.
 
@@ -145,7 +144,7 @@ def best_levels(target: Array, rates: Array) -> Array:
     return levels
 
 
-@_kernel
+@compiled
 def bounds(table: Array, stride: int, low: Array, high: Array) -> None:
     """Widens row k of low and high to hold rows k stride to (k + 1) stride of the table, but for NaN."""
     for k in range(len(table)):
@@ -155,7 +154,7 @@ def bounds(table: Array, stride: int, low: Array, high: Array) -> None:
             greatest[c] = row[c] if row[c] > greatest[c] else greatest[c]
 
 
-@_kernel
+@compiled
 def peaks(table: Array) -> Array:
     """Each column's greatest value, and below it minus its least. NaN where it has any."""
     found = np.full((2, table.shape[1]), -np.inf, table.dtype)

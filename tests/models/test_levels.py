@@ -30,7 +30,7 @@ def with_level(model, name="z", rate=(0.0, 0.05), level=(50.0, 10.0)):
             "scalers": model.definition.scalers | {name: Scaler(offset=level[0], scale=level[1])},
         }
     )
-    return replace(model, definition=definition, certificate=certify(definition, model.weights))
+    return replace(model, definition=definition, certificate=certify(definition.of_rates(), model.weights))
 
 
 @pytest.fixture(scope="module")

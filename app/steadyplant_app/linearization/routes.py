@@ -16,7 +16,7 @@ class LinearizationRequest(Schema):
     inputs: dict[str, Number] = Field(description="The constant value of each input.")
     dead_times_apart: bool = Field(
         False,
-        description="List the dead times as `taps`, rather than give A a state for each sample of them.",
+        description="List the dead times as `taps`, rather than as states of A.",
     )
 
 
