@@ -8,7 +8,6 @@ from fastapi_offline import FastAPIOffline
 
 import steadyplant
 from steadyplant_app.discovery import resource_modules
-from steadyplant_app.http.direct import Shortcut
 from steadyplant_app.http.guard import Guard
 from steadyplant_app.http.problems import EXPECTED, Problem, explain
 from steadyplant_app.http.routing import Route
@@ -29,7 +28,6 @@ def create_app() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.router.routes.extend(routes)
-    app.add_middleware(Shortcut, routes=[route for route in routes if getattr(route, "direct", False)])
     app.add_middleware(Guard)
     for kind in EXPECTED:
         app.add_exception_handler(kind, explain)
@@ -38,8 +36,9 @@ def create_app() -> FastAPI:
 
 
 def _document(app: FastAPI) -> dict[str, Any]:
-    """The OpenAPI document, with the two components that every route refers to."""
+    """The OpenAPI document, with the components that every route refers to."""
     document = FastAPI.openapi(app)
-    document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+    document["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return document

@@ -62,7 +62,9 @@ def test_a_read_token_reads_and_computes_but_stores_and_deletes_nothing(site, op
     with Api(site.url, site.tokens["read"]) as api:
         for method, path, operation in operations:
             changes = (
-                method == "DELETE" or path.endswith("/cancel") or {"201", "202"} & set(operation["responses"])
+                method in ("DELETE", "PATCH")
+                or path.endswith("/cancel")
+                or {"201", "202"} & set(operation["responses"])
             )
             status = api.request(method, path).status_code
             if changes:

@@ -16,6 +16,13 @@ QUICK_GRU = {
     "split": {"test": 0.25, "validation": 0.25},
     "training": {"steps": 1200},
 }
+LAG = {
+    "family": "linear",
+    "inputs": ["u"],
+    "outputs": ["y"],
+    "weights": {"A": [[0.9]], "B": [[0.1]], "C": [[1]]},
+}
+"""For `POST /v1/models/import`: a model that costs no training."""
 
 
 def tank_log(seed=0):

@@ -12,7 +12,7 @@ class ControllerRow(Resource):
     __tablename__ = "controllers"
     noun = "controller"
 
-    name: Mapped[str]
+    name: Mapped[str] = mapped_column(nullable=False)
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
     verification_id: Mapped[str | None]
     """No foreign key: `mismatch` is a copy of all that the controller needs of it."""

@@ -3,9 +3,9 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from steadyplant.logs import Log, ReadOptions, read_log
-from steadyplant_app.datasets.tables import DatasetRow, FileRow
-from steadyplant_app.store.database import reading
-from steadyplant_app.store.queries import Idempotency, create, get
+from steadyplant_app.datasets.chunks import chunks_of, read_part
+from steadyplant_app.datasets.tables import PARQUET, DatasetRow, FileRow
+from steadyplant_app.store.queries import Idempotency, create, fetch
 
 
 def create_dataset(
@@ -25,9 +25,9 @@ def create_dataset(
         sha256=digest.hexdigest(),
         options=options,
         summary=log.summary,
-        parquet=log.to_parquet(),
+        chunks=chunks_of({PARQUET: log.to_parquet(), **dict(enumerate(content for _, content in files))}),
         files=[
-            FileRow(position=position, name=filename, size=len(content), content=content)
+            FileRow(position=position, name=filename, size=len(content))
             for position, (filename, content) in enumerate(files)
         ],
     )
@@ -36,10 +36,8 @@ def create_dataset(
 
 
 def load_log(dataset_id: str) -> Log:
-    with reading() as db:
-        row = get(db, DatasetRow, dataset_id)
-        parquet = row.parquet
-    return Log.from_parquet(parquet, row.summary)
+    summary = fetch(DatasetRow, dataset_id).summary
+    return Log.from_parquet(read_part(dataset_id, PARQUET), summary)
 
 
 def _printable(filename: str) -> str:

@@ -5,6 +5,7 @@ from fastapi import Form, Path, Query, Response
 
 from steadyplant.errors import LimitError
 from steadyplant.logs import LogData
+from steadyplant_app.datasets.chunks import read_part
 from steadyplant_app.datasets.queries import create_dataset, load_log
 from steadyplant_app.datasets.schemas import Dataset, DatasetForm
 from steadyplant_app.datasets.tables import DatasetRow
@@ -13,8 +14,7 @@ from steadyplant_app.http.bodies import BINARY, download
 from steadyplant_app.http.idempotency import IdempotencyKey
 from steadyplant_app.http.paging import Page, Paging, page
 from steadyplant_app.http.routing import api_router
-from steadyplant_app.store.database import reading
-from steadyplant_app.store.queries import delete, fetch, get
+from steadyplant_app.store.queries import delete, fetch
 
 router = api_router("datasets")
 
@@ -78,11 +78,10 @@ def get_dataset_data(
 )
 def get_dataset_file(dataset_id: str, position: Annotated[int, Path(ge=0)]) -> Response:
     """One of the files as it was uploaded. The first has position 0."""
-    with reading() as db:
-        files = get(db, DatasetRow, dataset_id).files
-        if position >= len(files):
-            raise NotFoundError(f"The files of this dataset have the positions 0 to {len(files) - 1}.")
-        return download(files[position].content, files[position].name)
+    files = fetch(DatasetRow, dataset_id).files
+    if position >= len(files):
+        raise NotFoundError(f"The files of this dataset have the positions 0 to {len(files) - 1}.")
+    return download(read_part(dataset_id, position), files[position].name)
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)

@@ -1,13 +1,27 @@
 from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, WriteOnlyMapped, mapped_column, relationship
 
 from steadyplant.logs import LogSummary, ReadOptions
 from steadyplant_app.store.columns import Document
 from steadyplant_app.store.tables import Base, Resource
 
+PARQUET = -1
+"""The `part` that holds the log as it was read. An uploaded file's is its position."""
+
+
+class ChunkRow(Base):
+    """A piece of a file. PostgreSQL can neither send nor dump one value of more than 512 MiB."""
+
+    __tablename__ = "dataset_chunks"
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
+    part: Mapped[int] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
 
 class FileRow(Base):
-    """An uploaded file, byte for byte."""
+    """An uploaded file, which is kept byte for byte."""
 
     __tablename__ = "dataset_files"
 
@@ -15,19 +29,18 @@ class FileRow(Base):
     position: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     size: Mapped[int]
-    content: Mapped[bytes] = mapped_column(deferred=True)
 
 
 class DatasetRow(Resource):
     __tablename__ = "datasets"
     noun = "dataset"
 
-    name: Mapped[str]
+    name: Mapped[str] = mapped_column(nullable=False)
     sha256: Mapped[str]
     options: Mapped[ReadOptions] = mapped_column(Document(ReadOptions))
     summary: Mapped[LogSummary] = mapped_column(Document(LogSummary))
-    parquet: Mapped[bytes] = mapped_column(deferred=True)
 
     files: Mapped[list[FileRow]] = relationship(
         lazy="selectin", order_by=FileRow.position, cascade="all, delete-orphan"
     )
+    chunks: WriteOnlyMapped[ChunkRow] = relationship(passive_deletes=True, cascade="all, delete-orphan")

@@ -1,5 +1,6 @@
 """Reading request bodies within their limits, and sending files."""
 
+import re
 from operator import itemgetter
 from typing import Any, TypeVar, get_origin
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from starlette.types import Message, Receive
 
 from steadyplant.errors import InputError
 from steadyplant_app.settings import MIB, settings
+from steadyplant_app.store.tables import Resource
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -86,8 +88,20 @@ def json_or_file(schema: type[BaseModel], kind: str, fields: type[BaseModel]) ->
 
 
 def download(content: bytes, filename: str, kind: str = "application/octet-stream") -> Response:
-    disposition = f"attachment; filename*=UTF-8''{quote(filename, safe='')}"
-    return Response(content, media_type=kind, headers={"Content-Disposition": disposition})
+    return Response(content, media_type=kind, headers=disposition(filename))
+
+
+def disposition(filename: str, how: str = "attachment") -> dict[str, str]:
+    """The header that names a file (RFC 6266): in ASCII, which is all that curl reads, and in full."""
+    plain = re.sub(r"[^\w .,()+-]", "_", filename, flags=re.ASCII)
+    full = quote(filename, safe="")
+    return {"Content-Disposition": f"{how}; filename=\"{plain}\"; filename*=UTF-8''{full}"}
+
+
+def file_name(row: Resource, suffix: str) -> str:
+    """The row's name, without what a file system would refuse or take for a path; or else its id."""
+    stem = re.sub(r'[\\/:*?"<>|]', "_", row.name or "").encode()[:200].decode(errors="ignore").strip(". ")
+    return (stem.removesuffix(suffix) or row.id) + suffix
 
 
 def _counted(receive: Receive, limit: int) -> Receive:

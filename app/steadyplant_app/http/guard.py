@@ -92,7 +92,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     operation = getattr(route, "name", "other")
     _seconds(operation, status).observe(seconds)
     # Polls and control loops would drown everything else.
-    routine = status == 200 and (operation in _POLLED or getattr(route, "direct", False))
+    routine = status == 200 and (operation in _POLLED or getattr(route, "computes", False))
     # The query and the headers stay out of the log, since either may hold a secret.
     note(
         "request",

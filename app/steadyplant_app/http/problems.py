@@ -1,12 +1,13 @@
 """Every error as RFC 9457 problem JSON, whose `detail` names the cause and the mend."""
 
 import errno
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from steadyplant.base.schema import Schema
@@ -21,7 +22,13 @@ NOT_JSON = "The body was not sent as JSON. Add the header `Content-Type: applica
 
 _STATUS: dict[type, int] = {NotFoundError: 404, ConflictError: 409, QueueFullError: 429, SetupError: 503}
 _FAULTS_NAMED = 5
+_FAULTS_LISTED = 50
 _DISK_FULL = "The server's disk is full, so nothing was stored. Free some space, then send this again."
+
+
+class FieldFault(Schema):
+    path: list[str | int] = Field(description="Leads to the field in the request.")
+    message: str
 
 
 class Problem(Schema):
@@ -30,6 +37,9 @@ class Problem(Schema):
     status: int
     detail: str
     request_id: str | None
+    errors: list[FieldFault] = Field(
+        [], description="The first fields that were refused, if it lies with fields."
+    )
 
 
 _CONTENT = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -39,9 +49,17 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, errors: Sequence[FieldFault] = ()
+) -> Response:
     detail = detail.encode(errors="backslashreplace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, request_id=request_id.get())
+    body = Problem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail,
+        request_id=request_id.get(),
+        errors=list(errors),
+    )
     retry = {"Retry-After": "5"} if status in (429, 503) else {}
     return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
@@ -63,7 +81,18 @@ def _invalid(error: RequestValidationError) -> Response:
     sentences = [_sentence(fault) for fault in faults[:_FAULTS_NAMED]]
     if len(faults) > _FAULTS_NAMED:
         sentences.append(f"There are {len(faults) - _FAULTS_NAMED} more faults.")
-    return problem(422, " ".join(sentences))
+    fields = [
+        FieldFault(
+            path=[part if isinstance(part, int) else part[:200] for part in fault["loc"][1:]],
+            message=_message(fault),
+        )
+        for fault in faults[:_FAULTS_LISTED]
+    ]
+    return problem(422, " ".join(sentences), errors=fields)
+
+
+def _message(fault: Mapping[str, Any]) -> str:
+    return fault["msg"].removeprefix("Value error, ").rstrip(".")
 
 
 def _sentence(fault: Mapping[str, Any]) -> str:
@@ -76,7 +105,7 @@ def _sentence(fault: Mapping[str, Any]) -> str:
         return f"{place} is not a known field. Check its spelling against /docs."
     if fault["type"] == "missing":
         return f"{place} is missing. Add it to the request."
-    return f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+    return f"{place}: {_message(fault)}."
 
 
 def _http(request: Request, error: HTTPException) -> Response:

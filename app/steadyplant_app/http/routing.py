@@ -1,6 +1,6 @@
 """The class of every route, which checks the token and the size before it reads a body."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from fastapi import APIRouter, Request, Response, params
@@ -8,8 +8,9 @@ from fastapi.routing import APIRoute
 
 from steadyplant_app.http.access import authorise
 from steadyplant_app.http.bodies import LimitedRequest
-from steadyplant_app.http.direct import Handler, direct_handler
 from steadyplant_app.http.problems import PROBLEMS
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 # Marks to give as a route's `openapi_extra`; join them with `|`. Unmarked, a GET needs a `read` token and
 # any other method a `full` one, and only forms may be as large as an upload.
@@ -19,9 +20,6 @@ UPLOAD: dict[str, Any] = {"x-upload": True}
 
 
 class Route(APIRoute):
-    direct = False
-    """Whether its endpoint is called by the short way."""
-
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         marks = {"x-scope": "read" if set(options.get("methods") or ["GET"]) == {"GET"} else "full"}
         marks |= options.get("openapi_extra") or {}
@@ -30,10 +28,12 @@ class Route(APIRoute):
         options["openapi_extra"] = {**marks, "security": security}
         super().__init__(path, endpoint, **options)
         self.takes_form = self.body_field is not None and isinstance(self.body_field.field_info, params.Form)
+        self.computes = self.needs == "read" and self.methods == {"POST"}
+        """Whether it answers a question and stores nothing, as a control loop asks at every sample."""
         self.upload = self.takes_form or "x-upload" in marks
 
     def get_route_handler(self) -> Handler:
-        answer = self.answer()
+        answer = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
             if self.needs != "public":
@@ -41,12 +41,6 @@ class Route(APIRoute):
             return await answer(LimitedRequest(request, self.upload))
 
         return guarded
-
-    def answer(self) -> Handler:
-        """What runs once the request is let in."""
-        direct = direct_handler(self)
-        self.direct = direct is not None
-        return direct or super().get_route_handler()
 
 
 def api_router(tag: str, prefix: str = "/v1") -> APIRouter:

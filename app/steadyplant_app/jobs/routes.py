@@ -6,6 +6,7 @@ from steadyplant_app.jobs.schemas import Job, JobDetail
 from steadyplant_app.jobs.tables import ACTIVE, JobRow, Status
 from steadyplant_app.store.database import reading, writing
 from steadyplant_app.store.queries import get, remove, resource_tables
+from steadyplant_app.store.space import deleting
 
 router = api_router("jobs")
 
@@ -40,7 +41,7 @@ def cancel_job(job_id: str) -> Job:
 @router.delete("/jobs/{job_id}", status_code=204)
 def delete_job(job_id: str) -> None:
     """Forget a job that is over. What it made stays; what it failed to make goes with it."""
-    with writing() as db:
+    with deleting() as db:
         row = get(db, JobRow, job_id)
         if row.status == Status.SUCCEEDED:
             db.delete(row)

@@ -15,6 +15,7 @@ class Accepted(Schema):
 class StoredOutcome(Stored):
     """The fields that everything made by a job has. Its results are null until it has succeeded."""
 
+    name: str | None
     status: Status
     job_id: str | None
     error: str | None

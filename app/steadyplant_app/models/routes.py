@@ -3,7 +3,7 @@ from fastapi import Request, Response
 
 from steadyplant.base.signals import by_name
 from steadyplant.models.certificate import Certificate
-from steadyplant_app.http.bodies import BINARY, download, json_or_file, read_file
+from steadyplant_app.http.bodies import BINARY, download, file_name, json_or_file, read_file
 from steadyplant_app.http.idempotency import IdempotencyKey
 from steadyplant_app.http.paging import Page, Paging, page
 from steadyplant_app.http.routing import api_router
@@ -20,7 +20,7 @@ from steadyplant_app.models.schemas import (
     WeightsRequest,
 )
 from steadyplant_app.models.tables import ModelRow
-from steadyplant_app.store.queries import delete
+from steadyplant_app.store.queries import delete, fetch
 from steadyplant_app.verifications.queries import file_with_verifications
 
 router = api_router("models")
@@ -78,7 +78,7 @@ def get_certificate(model_id: str) -> Certificate:
 )
 def get_model_file(model_id: str) -> Response:
     """The model, its certificate and verifications as one file, for `steadyplant check` to re-check."""
-    return download(file_with_verifications(model_id), f"{model_id}.safetensors")
+    return download(file_with_verifications(model_id), file_name(fetch(ModelRow, model_id), ".safetensors"))
 
 
 @router.delete("/models/{model_id}", status_code=204)

@@ -57,6 +57,7 @@ class Brief(Schema):
     sample_time: float | None = None
     certified: Certified | None = Field(None, description="The strongest claim of its certificate.")
     fit: float | None = Field(None, description="On the test rows, or without any on the validation rows.")
+    fit_on: Literal["test", "validation"] | None = Field(None, description="Which rows `fit` is of.")
     verdict: str | None = Field(None, description="Of its fitness for use.")
 
     @classmethod
@@ -71,12 +72,12 @@ class Brief(Schema):
             sample_time=definition.sample_time,
             certified="delta_iss" if certificate.delta_iss.certified else weaker,
             fit=scores.fit if scores else None,
+            fit_on="test" if report.scores.test else "validation" if scores else None,
             verdict=report.fitness.verdict,
         )
 
 
 class ModelSummary(Brief, StoredOutcome):
-    name: str | None
     origin: Origin
     dataset_id: str | None
     validation_dataset_id: str | None

@@ -12,7 +12,6 @@ class ModelRow(Outcome):
     __tablename__ = "models"
     noun = "model"
 
-    name: Mapped[str | None]
     origin: Mapped[str]
     dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)
     validation_dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)

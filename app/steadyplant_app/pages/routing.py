@@ -11,9 +11,8 @@ from steadyplant.errors import SteadyplantError
 from steadyplant.plots.chart import Chart, View, as_json
 from steadyplant_app.errors import NotFoundError
 from steadyplant_app.http.bodies import JSON
-from steadyplant_app.http.direct import Handler
 from steadyplant_app.http.paging import Window
-from steadyplant_app.http.routing import Route
+from steadyplant_app.http.routing import Handler, Route
 from steadyplant_app.pages.rendering import render
 
 ROWS_LISTED = 50

@@ -1,9 +1,11 @@
 """Connections and transactions. Keep a transaction short, and compute outside it."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 from sqlalchemy.orm import Session
@@ -25,19 +27,26 @@ def engine() -> Engine:
         event.listen(sqlite, "connect", _prepare_sqlite)
         event.listen(sqlite, "begin", _begin_sqlite)
         return sqlite
-    options = {
-        "connect_timeout": 3,
-        "tcp_user_timeout": 1000 * LOCK_SECONDS,
-        # The server takes back the locks of a process that froze in the middle of a transaction.
-        "options": f"-c idle_in_transaction_session_timeout={round(2000 * settings().lease_seconds)}",
-    }
-    url = url.set(drivername="postgresql+psycopg")
-    return create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+    # The server takes back the locks of a process that froze in the middle of a transaction.
+    ours = f"-c idle_in_transaction_session_timeout={round(2000 * settings().lease_seconds)}"
+    theirs = url.normalized_query.get("options") or [os.environ.get("PGOPTIONS", "")]
+    defaults = {"connect_timeout": "3", "tcp_user_timeout": str(1000 * LOCK_SECONDS)}
+    query = {**defaults, **url.query, "options": " ".join([ours, *theirs])}
+    url = url.set(drivername="postgresql+psycopg", query=query)
+    return create_engine(url, pool_pre_ping=True, hide_parameters=True)
+
+
+def sqlite_file() -> Path | None:
+    """None if the store is on PostgreSQL."""
+    return Path(engine().url.database or "") if engine().dialect.name == "sqlite" else None
 
 
 @contextmanager
 def reading() -> Iterator[Session]:
-    """A session whose rows stay readable after it ends, but for their deferred columns."""
+    """A session whose rows stay readable after it ends, but for their deferred columns.
+
+    On both databases each statement sees what was committed before it, and holds no lock once it is over.
+    """
     with Session(engine()) as db:
         yield db
 
@@ -64,20 +73,38 @@ def describe(error: BaseException) -> str:
 def _url() -> URL:
     given = settings().database_url
     if given is None:
-        return URL.create("sqlite", database=str(settings().embedded_file("store.sqlite")))
+        return URL.create("sqlite", database=str(_embedded_store()))
     if not given.startswith(("sqlite:///", "postgres://", "postgresql://", "postgresql+psycopg://")):
         raise SetupError("STEADYPLANT_DATABASE_URL must be postgresql://USER@HOST/NAME or sqlite:///FILE.")
     return make_url(given)
 
 
+def _embedded_store() -> Path:
+    """The file in the data directory, which only its owner may read. SQLite gives its journal that mode."""
+    folder = settings().data_dir
+    file = folder.resolve() / "store.sqlite"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(0o600)
+        file.chmod(0o600)
+    except OSError as error:
+        raise SetupError(
+            f"The data directory {folder} cannot be used ({error.strerror}). Choose another with --data-dir."
+        ) from None
+    return file
+
+
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # The driver would begin no transaction before SELECT or DDL.
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA journal_size_limit = 16777216")
+    # Not a write-ahead log: before SQLite 3.51.3, which most Pythons link, two processes that write one
+    # at the same moment can corrupt the file.
+    connection.execute("PRAGMA journal_mode = TRUNCATE")
+    # Some builds overwrite all that is deleted, for which the journal needs as much room again.
+    connection.execute("PRAGMA secure_delete = FAST")
     connection.execute("PRAGMA foreign_keys = ON")
 
 
 def _begin_sqlite(connection: Connection) -> None:
     # A transaction that reads first and takes the write lock later fails at once if another got between.
-    writer = connection.get_execution_options().get("writer")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writer else "BEGIN")
+    if connection.get_execution_options().get("writer"):
+        connection.exec_driver_sql("BEGIN IMMEDIATE")

@@ -1,7 +1,8 @@
-"""Get, create and delete, the same for every resource."""
+"""Get, create, rename and delete, the same for every resource."""
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 from sqlalchemy import select
@@ -9,10 +10,12 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from steadyplant.errors import InputError
+from steadyplant_app.discovery import resource_modules
 from steadyplant_app.errors import ConflictError, NotFoundError
-from steadyplant_app.jobs.tables import Outcome
+from steadyplant_app.jobs.tables import Outcome, Status
 from steadyplant_app.store.cache import outlast_caches
 from steadyplant_app.store.database import reading, writing
+from steadyplant_app.store.space import deleting
 from steadyplant_app.store.tables import Listed, Resource
 
 L = TypeVar("L", bound=Listed)
@@ -72,10 +75,17 @@ def made_earlier(table: type[R], idempotency: Idempotency | None) -> R | None:
     return row
 
 
+def rename(table: type[R], id: str, name: str) -> R:
+    with writing() as db:
+        row = get(db, table, id)
+        row.name = name
+    return row
+
+
 def delete(table: type[Resource], id: str) -> None:
     """Delete a resource with what belongs to it. Once this returns, no process serves it any more."""
     try:
-        with writing() as db:
+        with deleting() as db:
             remove(db, get(db, table, id))
     except IntegrityError:
         raise ConflictError(f"The {table.noun} {id} came into use just now. Ask again to see how.") from None
@@ -83,25 +93,47 @@ def delete(table: type[Resource], id: str) -> None:
 
 
 def remove(db: Session, row: Resource) -> None:
-    job = row.job if isinstance(row, Outcome) else None
-    if job and job.active:
-        raise ConflictError(
-            f"The {row.noun} {row.id} is in use by job {job.id}, which is {job.status}. "
-            f"Wait for it, or cancel it with POST /v1/jobs/{job.id}/cancel."
-        )
-    if users := _referring(db, row, ondelete=None):
-        names = ", ".join(f"{user.noun} {user.id}" for user in users[:_USERS_NAMED])
+    users, parts = dependents(db, row)
+    for each in (row, *parts):
+        if isinstance(each, Outcome) and (job := each.job) and job.active:
+            raise ConflictError(
+                f"The {_called(each)} is in use by job {job.id}, which is {job.status}. "
+                f"Wait for it, or cancel it with POST /v1/jobs/{job.id}/cancel."
+            )
+    if users:
+        names = ", ".join(map(_called, users[:_USERS_NAMED]))
         more = f" and {len(users) - _USERS_NAMED} more" if len(users) > _USERS_NAMED else ""
-        raise ConflictError(f"The {row.noun} {row.id} is in use by {names}{more}. Delete that first.")
-    for part in _referring(db, row, ondelete="CASCADE"):
-        remove(db, part)
-    db.delete(row)
-    if job:
-        db.delete(job)
-    db.flush()
+        raise ConflictError(f"The {_called(row)} is in use by {names}{more}. Delete that first.")
+    for each in (*parts, row):
+        db.delete(each)
+        if isinstance(each, Outcome) and each.job:
+            db.delete(each.job)
+        db.flush()
 
 
+def dependents(db: Session, row: Resource) -> tuple[list[Resource], list[Resource]]:
+    """What keeps the row from being deleted, and what would be deleted with it, in the order to do so.
+
+    What a job failed to make holds no result, so it goes with the row rather than keeping it.
+    """
+    users: list[Resource] = []
+    parts = _referring(db, row, ondelete="CASCADE")
+    for other in _referring(db, row, ondelete=None):
+        empty = isinstance(other, Outcome) and other.status in (Status.FAILED, Status.CANCELLED)
+        (parts if empty else users).append(other)
+    for part in parts.copy():
+        its_users, its_parts = dependents(db, part)
+        users, parts = users + its_users, its_parts + parts
+    return [user for user in dict.fromkeys(users) if user not in parts], list(dict.fromkeys(parts))
+
+
+def _called(row: Resource) -> str:
+    return f"{row.noun} {row.id} ({row.name})" if row.name else f"{row.noun} {row.id}"
+
+
+@cache
 def resource_tables() -> dict[str, type[Resource]]:
+    resource_modules("tables")
     tables = (mapper.class_ for mapper in Resource.registry.mappers)
     return {table.__tablename__: table for table in tables if issubclass(table, Resource)}
 

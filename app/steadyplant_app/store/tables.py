@@ -55,6 +55,8 @@ class Resource(Listed):
 
     idempotency_key: Mapped[str | None] = mapped_column(unique=True, sort_order=-2)
     request_sha256: Mapped[str | None] = mapped_column(sort_order=-2)
+    name: Mapped[str | None] = mapped_column(sort_order=-1)
+    """The user's label. Nothing is derived from it, so it may change."""
 
 
 class ReleaseRow(Base):

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 from steadyplant import __version__
 from steadyplant_app.errors import SetupError
 from steadyplant_app.store.database import engine
+from steadyplant_app.store.space import prepare_space
 from steadyplant_app.store.tables import ReleaseRow
 
 _MIGRATION_LOCK = 0x5354_4459
@@ -18,8 +19,12 @@ _MIGRATION_LOCK = 0x5354_4459
 
 def migrate() -> None:
     """Apply the revisions that are missing, all or none. Several processes may try at once."""
-    if _is_current():
-        return
+    if not _is_current():
+        _upgrade()
+    prepare_space()
+
+
+def _upgrade() -> None:
     with engine().execution_options(writer=True).connect() as connection:
         if connection.dialect.name == "sqlite":
             # Altering a table drops and remakes it, which would empty the tables that cascade from it.

@@ -1,0 +1,1 @@
+"""Renaming, which is the same for everything that is stored."""

@@ -1,0 +1,44 @@
+"""A name for everything, and the files of datasets in pieces."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+CHUNK_BYTES = 2**25
+
+
+def upgrade() -> None:
+    for table in ("evaluations", "verifications", "trials"):
+        op.add_column(table, sa.Column("name", sa.Text(), nullable=True))
+    _cut_files_into_chunks()
+
+
+def _cut_files_into_chunks() -> None:
+    op.create_table(
+        "dataset_chunks",
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("part", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name=op.f("fk_dataset_chunks_dataset_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("dataset_id", "part", "position", name=op.f("pk_dataset_chunks")),
+    )
+    # Inside the database, since PostgreSQL cannot send the largest of these values.
+    for table, id, part, column in (
+        ("datasets", "id", "-1", "parquet"),
+        ("dataset_files", "dataset_id", "position", "content"),
+    ):
+        longest = op.get_bind().scalar(sa.text(f"SELECT max(length({column})) FROM {table}")) or 0
+        for position, start in enumerate(range(0, longest, CHUNK_BYTES)):
+            op.execute(
+                f"INSERT INTO dataset_chunks SELECT {id}, {part}, {position}, "
+                f"substr({column}, {start + 1}, {CHUNK_BYTES}) FROM {table} WHERE length({column}) > {start}"
+            )
+        # Dropping a column leaves its values on PostgreSQL's disk.
+        op.execute(sa.table(table, sa.column(column, sa.LargeBinary())).update().values({column: b""}))
+        with op.batch_alter_table(table) as batch:
+            batch.drop_column(column)
