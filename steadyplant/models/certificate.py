@@ -1,30 +1,30 @@
-"""The certificate, and the checker that alone issues one: from stored weights and a witness."""
+"""What a certificate states, and the proof of a whole model that its figures are read from."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from steadyplant.base.arrays import Array, Weights
+from steadyplant.base.arrays import Weights
 from steadyplant.base.schema import Range, Schema
-from steadyplant.engine import reference
 from steadyplant.errors import InputError
 from steadyplant.families.registry import family_of
 from steadyplant.models.constraints import in_plant_units
 from steadyplant.models.definition import Definition
 from steadyplant.stability import composition
 from steadyplant.stability.intervals import Box
-from steadyplant.stability.proof import Condition, Proof, Response, witnessed
+from steadyplant.stability.proof import Condition, Proof, Response
 from steadyplant.stability.rounding import Unproved
 
 SETTLED = 0.02
 """The share of an initial difference that is left at the settling time."""
 AGREEMENT = 1e-6
 """Figures are stated this much too high, so that they stay true where another machine rounds otherwise."""
-_NOT_A_VERDICT = (
-    "The conditions are only sufficient, so this does not show that the model is unstable. But no model of "
-    "a plant that oscillates by itself, integrates, or has two states of rest for one input can meet them."
-)
+SLOWEST_RATE = 1 - 1e-9
+"""A model that is slower than this is an integrator to any user."""
+
+ByPair = dict[str, dict[str, float]]
+"""[output][input]."""
 
 
 class Iss(Schema):
@@ -47,9 +47,15 @@ class DeltaIss(Schema):
     overshoot: float | None = None
     settling_samples: int | None = None
     settling_time: float | None = None
-    """Seconds until any difference in the initial state has fallen to 2 %."""
-    gain: dict[str, dict[str, float]] | None = None
+    """Seconds from when their inputs became equal until two runs agree to 2 % of each `output_span`."""
+    output_span: dict[str, float] | None = None
+    """Null in files of release 0.1, whose settling time is until states differ by 2 % of what they did."""
+    gain: ByPair | None = None
     """gain[output][input]: an unsigned peak-to-peak bound, in the signals' units. Not a steady-state gain."""
+    l2_gain: ByPair | None = None
+    """The same for the root of the sum of squares over time."""
+    steady_gain: dict[str, dict[str, Range]] | None = None
+    """An interval that holds the steady-state gain everywhere in `input_range`."""
     state_gain: dict[str, float] | None = None
     statement: str | None = None
     reason: str | None = None
@@ -66,9 +72,32 @@ class StateSet(Schema):
         return Box(np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf))
 
 
+class Found(Schema):
+    """The most that a search reached. The truth lies between each figure here and the certified one."""
+
+    gain: ByPair
+    l2_gain: ByPair
+    steady_gain: dict[str, dict[str, Range]]
+    settling_samples: int
+    settling_time: float
+
+
+class Integrating(Schema):
+    """The claim of a model with integrating outputs: their changes per sample are incrementally ISS."""
+
+    certified: bool
+    outputs: list[str]
+    statement: str | None = None
+    reason: str | None = None
+    rates: "Certificate"
+    """Of the model in which each integrating output stands for its change per sample."""
+
+
 class Certificate(Schema):
     iss: Iss
     delta_iss: DeltaIss
+    integrating: Integrating | None = None
+    found: Found | None = None
     conditions: list[Condition]
     input_range: dict[str, Range]
     any_input: bool
@@ -79,10 +108,19 @@ class Certificate(Schema):
     witness: dict[str, Any]
     model_sha256: str
 
+    @property
+    def of_rates(self) -> "Certificate":
+        """The certificate that has the figures and the witness: that of the rates, or else this one."""
+        return self.integrating.rates if self.integrating else self
+
+    @property
+    def claim(self) -> DeltaIss:
+        return self.of_rates.delta_iss
+
     def witness_arrays(self) -> Weights:
         try:
-            return {name: np.array(entry, dtype=float) for name, entry in self.witness.items()}
-        except (TypeError, ValueError):
+            return {name: np.array(entry, dtype=float) for name, entry in self.of_rates.witness.items()}
+        except (TypeError, ValueError, OverflowError):
             raise InputError("The certificate's witness must hold arrays of numbers.") from None
 
 
@@ -94,12 +132,18 @@ def input_box(definition: Definition) -> Box:
 
 
 def prove(definition: Definition, weights: Weights, witness: Weights) -> Proof:
-    """From normalised inputs, through dead times and the family's equations, to outputs in plant units."""
-    inputs = input_box(definition)
+    """From normalised inputs, through dead times and the family's equations, to outputs in plant units.
+
+    Integrating outputs stand for their changes per sample.
+    """
+    definition = definition.of_rates()
+    inputs, taps = input_box(definition), definition.taps
     architecture = definition.architecture
-    core = family_of(architecture).check(architecture, definition.ports, weights, witness, inputs)
+    core = family_of(architecture).check(
+        architecture, definition.ports, weights, witness, inputs[taps.sources]
+    )
     stored = Box.around_zero(len(inputs)) if core.any_input else inputs
-    delayed = composition.cascade(composition.delays(np.arange(len(inputs)), definition.delays, stored), core)
+    delayed = composition.cascade(composition.delays(taps.sources, taps.lags, stored), core)
     return in_plant_units(
         delayed, definition.constraints, definition.outputs, *definition.scaling(definition.outputs)
     )
@@ -117,120 +161,3 @@ def bounds(proof: Proof, rate: float) -> Response:
     if not all(np.all(part < 1e200) for part in vars(response).values()):
         raise Unproved
     return response
-
-
-@np.errstate(all="ignore")
-def issue(definition: Definition, weights: Weights, witness: Weights) -> Certificate:
-    """Everything that the witness proves about these weights, which may be nothing."""
-    definition.check_weights(weights)
-    proof = prove(definition, weights, witness)
-    delta_iss = _delta_iss(definition, proof, witness)
-    return Certificate(
-        iss=_iss(definition, weights, proof, delta_iss),
-        delta_iss=delta_iss,
-        conditions=list(proof.conditions),
-        input_range=definition.input_range,
-        any_input=proof.any_input and delta_iss.certified,
-        state_set=StateSet(low=_finite(proof.states.low), high=_finite(proof.states.high)),
-        output_range={
-            name: (low, high) if np.isfinite([low, high]).all() else None
-            for name, low, high in zip(definition.outputs, proof.outputs.low, proof.outputs.high, strict=True)
-        },
-        witness={name: entry.tolist() for name, entry in witness.items()},
-        model_sha256=definition.sha256(weights),
-    )
-
-
-def _finite(numbers: Array) -> list[float | None]:
-    return [number if math.isfinite(number) else None for number in numbers.tolist()]
-
-
-def _raised(figure: Any) -> Any:
-    return figure * (1 + 2 * AGREEMENT)
-
-
-def _scope(proof: Proof) -> str:
-    if proof.any_input:
-        return "from any states and under any inputs"
-    return "from states in state_set and under inputs in input_range"
-
-
-def _delta_iss(definition: Definition, proof: Proof, witness: Weights) -> DeltaIss:
-    try:
-        rate = float(witnessed(witness, "rate"))
-        if not rate < 1:
-            raise Unproved
-        overshoot, steady = max(_raised(bounds(proof, rate).state_start), 1.0), bounds(proof, 1.0)
-    except Unproved:
-        return DeltaIss(certified=False, reason=_why_not(proof, "delta_iss"))
-    input_scale = definition.scaling(definition.inputs)[1]
-    gain = _raised(steady.gain / input_scale)
-    samples = math.ceil(settling_samples(rate, overshoot))
-    return DeltaIss(
-        certified=True,
-        condition=", ".join(proof.basis),
-        rate=rate,
-        overshoot=overshoot,
-        settling_samples=samples,
-        settling_time=samples * definition.sample_time,
-        gain={
-            output: dict(zip(definition.inputs, row, strict=True))
-            for output, row in zip(definition.outputs, gain.tolist(), strict=True)
-        },
-        state_gain=dict(
-            zip(definition.inputs, _raised(steady.state_gain / input_scale).tolist(), strict=True)
-        ),
-        statement=(
-            f"For any two runs of the model {_scope(proof)}, the largest difference between their states "
-            "after k samples is at most overshoot * rate^k times the largest at the start, plus the sum of "
-            "state_gain times each input's largest difference. Once the start is forgotten, each output "
-            "differs by at most the sum of its gain times each input's largest difference. This is a "
-            "statement about the model, not the plant."
-        ),
-    )
-
-
-def _iss(definition: Definition, weights: Weights, proof: Proof, delta_iss: DeltaIss) -> Iss:
-    extent = float(proof.states.magnitude.max(initial=0.0))
-    if (delta_iss.certified or proof.iss) and math.isfinite(extent):
-        held = dict.fromkeys(c.name for c in proof.conditions if c.holds and c.claim == "iss")
-        return Iss(
-            certified=True,
-            condition=delta_iss.condition or ", ".join(held),
-            offset=_raised(extent),
-            statement=(
-                f"For a run {_scope(proof)}, no entry of the state ever exceeds offset. For a gated network "
-                "this says little more than that it is bounded: two runs need not converge."
-            ),
-        )
-    if delta_iss.rate is None or delta_iss.overshoot is None:
-        return Iss(certified=False, reason=_why_not(proof, "iss"))
-    # Under a constant input, x[k+1] - x[k] is the difference of two runs, so its sum is geometric.
-    inputs = input_box(definition)
-    origin = np.clip(0.0, proof.states.low, proof.states.high)
-    middle = (inputs.low + inputs.high)[None] / 2
-    moved = reference.simulate(definition.normalised_graph(), weights, middle, origin)[1] - origin
-    drift = np.abs(moved).max(initial=0.0) / (1 - delta_iss.rate) + 2 * np.abs(origin).max(initial=0.0)
-    return Iss(
-        certified=True,
-        condition=delta_iss.condition,
-        offset=_raised(delta_iss.overshoot * drift),
-        statement=(
-            f"For a run {_scope(proof)}, the largest entry of the state after k samples is at most "
-            "overshoot * rate^k times the largest at the start, plus the sum of state_gain times each "
-            "input's largest distance from the middle of its range, plus offset. The figures are delta_iss's."
-        ),
-    )
-
-
-def _why_not(proof: Proof, claim: str) -> str:
-    if proof.response is not None:
-        return f"The conditions hold too narrowly to verify a rate below 1. {_NOT_A_VERDICT}"
-    failed = [c for c in proof.conditions if not c.holds and claim in (c.claim, "iss")]
-    parts = [
-        c.name
-        + (f" on {c.part}" if c.part else "")
-        + ("" if c.margin is None else f" (margin {c.margin:.3g})")
-        for c in failed
-    ]
-    return f"These conditions do not hold: {'; '.join(parts)}. {_NOT_A_VERDICT}"

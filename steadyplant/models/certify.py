@@ -12,7 +12,15 @@ from steadyplant.base.schema import Range
 from steadyplant.base.signals import by_name
 from steadyplant.families.recipe import Stability
 from steadyplant.families.registry import family_of
-from steadyplant.models.certificate import Certificate, bounds, input_box, issue, prove, settling_samples
+from steadyplant.models.certificate import (
+    SLOWEST_RATE,
+    Certificate,
+    bounds,
+    input_box,
+    prove,
+    settling_samples,
+)
+from steadyplant.models.checker import check_domain, issue
 from steadyplant.models.definition import Definition
 from steadyplant.stability.proof import Proof
 from steadyplant.stability.rounding import Unproved
@@ -21,14 +29,13 @@ from steadyplant.stability.search import bisect
 if TYPE_CHECKING:
     from steadyplant.models.core import ModelCore
 
-_SMALLEST_GAP = 1e-9
-"""Between the rate and 1. A model that is slower than this is an integrator to any user."""
+_SMALLEST_GAP = 1 - SLOWEST_RATE
 
 
 def _search(definition: Definition, weights: Weights) -> Weights:
     architecture = definition.architecture
-    witness = family_of(architecture).witness(architecture, definition.ports, weights, input_box(definition))
-    return {name: entry for name, entry in witness.items() if np.isfinite(entry).all()}
+    inputs = input_box(definition)[definition.taps.sources]
+    return family_of(architecture).witness(architecture, definition.ports, weights, inputs)
 
 
 @np.errstate(all="ignore")
@@ -42,7 +49,7 @@ def holds(definition: Definition, weights: Weights, stability: Stability) -> boo
 
 @np.errstate(all="ignore")
 def certify(definition: Definition, weights: Weights) -> Certificate:
-    definition.check_weights(weights)
+    check_domain(definition, weights)
     witness = _search(definition, weights)
     if (rate := quickest_rate(prove(definition, weights, witness))) is not None:
         witness["rate"] = np.array(rate)
@@ -62,7 +69,8 @@ def quickest_rate(proof: Proof) -> float | None:
     if settling(_SMALLEST_GAP) == np.inf:
         return None
     widest = np.exp(bisect(lambda log: settling(np.exp(log)) < np.inf, np.log(_SMALLEST_GAP), 0.0, steps=16))
-    return 1 - min(widest * np.array([0.999, 0.99, 0.95, 0.9, 0.8, 0.6, 0.4, 0.2]), key=settling)
+    gaps = np.maximum(widest * np.array([0.999, 0.99, 0.95, 0.9, 0.8, 0.6, 0.4, 0.2]), _SMALLEST_GAP)
+    return 1 - min(gaps, key=settling)
 
 
 def recertify(model: "ModelCore", input_range: Mapping[str, Range]) -> "ModelCore":

@@ -15,7 +15,6 @@ from steadyplant.engine import Run, Simulator
 from steadyplant.errors import InputError
 from steadyplant.families.family import Continuous
 from steadyplant.models.certificate import Certificate
-from steadyplant.models.certify import certify
 from steadyplant.models.definition import Definition, Layout
 from steadyplant.models.flow import FlowAnswer, FlowFunction, FlowRun
 from steadyplant.models.initial_state import StatePrior, follow, rest
@@ -102,7 +101,7 @@ class ModelCore:
         return replace(
             self,
             definition=definition,
-            certificate=certify(definition, self.weights),
+            certificate=self.certificate.of_rates,
             prior=self.prior.of_core(self.layout),
             report=self.report.model_copy(update={"data_range": ranges}),
         )

@@ -16,9 +16,10 @@ from steadyplant.families.family import Ports
 from steadyplant.families.network.subsystem import Subsystem
 from steadyplant.families.registry import FAMILIES
 from steadyplant.models.certify import certify
+from steadyplant.models.checker import check_domain
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition, Delay, Names, Scaler
-from steadyplant.models.file import check, loads, read_tensors
+from steadyplant.models.file import checked, read_tensors
 from steadyplant.models.initial_state import StatePrior
 from steadyplant.models.report import Fitness, Report
 
@@ -82,14 +83,7 @@ def read_state_dict(data: bytes, spec: SignalsSpec) -> tuple[Definition, Weights
 
 def from_file(data: bytes) -> ModelCore:
     """A model file, once every claim of its certificate has been checked again."""
-    if faults := check(data).faults:
-        raise InputError(f"The model file does not pass its check. {faults[0]}")
-    model = loads(data)
-    prior, simulator = model.prior, model.simulator
-    shapes = prior.mean.shape, prior.spread.shape[:-1], prior.noise.shape
-    if shapes != ((simulator.nx,), (simulator.nx,), (simulator.ny,)) or not (prior.noise > 0).all():
-        raise InputError("The model file's prior does not fit its model. Download it again.")
-    return model
+    return checked(data)[0]
 
 
 def _flattened(nested: dict[str, Any], prefix: str) -> Iterator[tuple[str, Array]]:
@@ -138,15 +132,16 @@ def _defined(
         ) from None
     zeros = {
         name: np.zeros(slots.shape)
-        for name, slots in definition.graph().weights.items()
+        for name, slots in definition.core_graph().weights.items()
         if name.rpartition(".")[2] in kind.optional_weights
     }
     weights = zeros | weights
-    definition.check_weights(weights)
+    check_domain(definition, weights)
     return definition, weights
 
 
 def _certified(definition: Definition, weights: Weights) -> ModelCore:
     certificate = certify(definition, weights)
-    prior = StatePrior.vague(len(definition.graph().states), definition.scaling(definition.outputs)[1])
+    core = definition.layout.core
+    prior = StatePrior.vague(core.stop - core.start, definition.scaling(definition.outputs)[1])
     return ModelCore(definition, weights, certificate, prior, Report(version=__version__, fitness=UNJUDGED))

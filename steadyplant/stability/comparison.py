@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyplant.base.arrays import Array
 from steadyplant.stability.proof import Condition, Response
-from steadyplant.stability.rounding import Unproved, resolvent, up
+from steadyplant.stability.rounding import TINY, Unproved, resolvent, up
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Comparison:
     """max |dx| <= max(spread * e)."""
 
     def condition(self, name: str, v: Array) -> Condition:
-        quantity = np.max(up(self.K @ v) / v) if (v > 0).all() else np.inf
+        quantity = np.max((up(self.K @ v) + TINY) / v) if (v > 0).all() else np.inf
         return Condition.below_one(name, "delta_iss", quantity)
 
     def response(self, rate: float) -> Response:

@@ -7,7 +7,7 @@ import numpy as np
 from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.proof import Condition, Proof, Response, witnessed
-from steadyplant.stability.rounding import Unproved, resolvent, up
+from steadyplant.stability.rounding import TINY, Unproved, resolvent, up
 
 SMALL_GAIN = "small gain"
 
@@ -46,7 +46,7 @@ def feedback(opened: Proof, back: Indices, stored: Box, witness: Weights) -> Pro
         v = witnessed(witness, "v", len(back))
         if not ((v > 0).all() and opened.outputs[back] in stored):
             raise Unproved
-        quantity = np.max(up(loop_gain(opened, back) @ v) / v)
+        quantity = np.max((up(loop_gain(opened, back) @ v) + TINY) / v)
     except Unproved:
         quantity = np.inf
     condition = Condition.below_one(SMALL_GAIN, "delta_iss", quantity)

@@ -1,11 +1,12 @@
 """Interval arithmetic, rounded outward."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.base.arrays import Array
+from steadyplant.base.arrays import Array, Indices, Weights
+from steadyplant.engine.graph import ONE, Graph, Kind
 from steadyplant.stability.rounding import SLACK, TINY, down, up
 
 
@@ -89,3 +90,35 @@ def sigmoid_slope(a: Box) -> Array:
 
 def tanh_slope(a: Box) -> Array:
     return 4 * sigmoid_slope(Box(2 * a.low, 2 * a.high))
+
+
+def following(graph: Graph, weights: Weights, inputs: Box, state: Box) -> Box:
+    """Where one step of the graph takes these states under these inputs."""
+    coefficients, low, high = graph.coefficients(weights), np.zeros(graph.size), np.zeros(graph.size)
+    registers = Box(low, high)
+
+    def write(places: Indices | list[int], box: Box) -> None:
+        low[places], high[places] = box.low, box.high
+
+    write([ONE, *graph.inputs, *graph.states], Box.join([Box(np.ones(1), np.ones(1)), inputs, state]))
+    for op in graph.operations:
+        a = registers[op.a]
+        write(op.out, coefficients[op.matrix] @ a if op.b is None else _IMAGES[op.kind](a, registers[op.b]))
+    return registers[list(graph.updates.values())]
+
+
+def _reciprocal(a: Box) -> Box:
+    apart = (a.low > 0) | (a.high < 0)
+    return Box.outward(np.where(apart, 1 / a.high, -np.inf), np.where(apart, 1 / a.low, np.inf))
+
+
+_IMAGES: dict[Kind, Callable[[Box, Box], Box]] = {
+    Kind.ADD: lambda a, b: a + b,
+    Kind.SUBTRACT: lambda a, b: a + Box(-b.high, -b.low),
+    Kind.MULTIPLY: lambda a, b: a * b,
+    Kind.DIVIDE: lambda a, b: a * _reciprocal(b),
+    Kind.MAXIMUM: lambda a, b: Box(np.maximum(a.low, b.low), np.maximum(a.high, b.high)),
+    Kind.SIGMOID: lambda a, _: sigmoid(a),
+    Kind.TANH: lambda a, _: tanh(a),
+    Kind.EXP: lambda a, _: Box.outward(np.exp(a.low), np.exp(a.high)),
+}

@@ -9,7 +9,7 @@ import numpy as np
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.schema import Schema
 from steadyplant.stability.intervals import Box
-from steadyplant.stability.rounding import SLACK, Unproved
+from steadyplant.stability.rounding import FLOOR, LARGEST, SLACK, Unproved
 
 Claim = Literal["iss", "delta_iss"]
 
@@ -47,6 +47,11 @@ class Response:
     state_start: float
     state_gain: Array
 
+    def __post_init__(self) -> None:
+        # Each figure is a sum of products, any of which may have underflowed.
+        for name, figure in list(vars(self).items()):
+            object.__setattr__(self, name, figure + FLOOR)
+
 
 @dataclass(frozen=True)
 class Proof:
@@ -80,6 +85,6 @@ class Proof:
 
 def witnessed(witness: Weights, name: str, *shape: int) -> Array:
     """An entry of a witness, which comes from outside and may be anything."""
-    if name not in witness or witness[name].shape != shape or not np.isfinite(witness[name]).all():
+    if name not in witness or witness[name].shape != shape or not (np.abs(witness[name]) <= LARGEST).all():
         raise Unproved
     return witness[name]

@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.stability.proof import Condition, Proof, Response, witnessed
-from steadyplant.stability.rounding import Unproved, norm2, up
+from steadyplant.stability.rounding import FLOOR, SMALLEST, Unproved, lengths, norm2, up
 
 LONGEST_RESPONSE = 20_000
 """Steps of an impulse response that are summed. A bound covers the rest."""
@@ -26,7 +26,7 @@ class Definite:
     def __init__(self, matrix: Array, terms: Array) -> None:
         if not np.isfinite(terms).all():
             raise Unproved
-        error = 16 * len(matrix) * np.finfo(float).eps * np.linalg.norm(terms)
+        error = 16 * len(matrix) * np.finfo(float).eps * np.linalg.norm(terms) + FLOOR
         values, self._vectors = np.linalg.eigh(matrix)
         self._values = values - error
         if not self._values[0] > error:
@@ -34,7 +34,7 @@ class Definite:
 
     def dual(self, rows: Array) -> Array:
         """For each row c, an upper bound on sqrt(c M^-1 c'), so that |c x| <= that ||x||_M."""
-        return 1.000001 * np.sqrt(((rows @ self._vectors) ** 2 / self._values).sum(axis=1))
+        return 1.000001 * np.sqrt(((rows @ self._vectors) ** 2 / self._values).sum(axis=1)) + FLOOR
 
 
 class Metric(Definite):
@@ -45,7 +45,7 @@ class Metric(Definite):
         self.P = (P + P.T) / 2
         super().__init__(self.P, np.abs(self.P))
         self.rate = float(witnessed(witness, "rate"))
-        if not 0 < self.rate < 1:
+        if not (SMALLEST < self.rate < 1 and self._values[0] > SMALLEST):
             raise Unproved
         self.start = float(up(np.sqrt(np.abs(self.P).sum())))
         """||x||_P <= start max |x|."""
@@ -56,7 +56,7 @@ class Metric(Definite):
         """An upper bound on ||c||_P for each column."""
         size = np.abs(columns)
         error = 1e-13 * len(columns) * (size * (np.abs(self.P) @ size)).sum(axis=0)
-        return np.sqrt((columns * (self.P @ columns)).sum(axis=0) + error)
+        return np.sqrt((columns * (self.P @ columns)).sum(axis=0) + error) + FLOOR
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,9 @@ class _ImpulseResponse:
         for k in range(self.steps):
             powers[k], X = X, A @ X
         relative = 4 * len(A) * np.finfo(float).eps
-        sizes = np.linalg.norm(powers, axis=1)
+        sizes = lengths(powers, axis=1)
         C = self.block.C
-        terms = np.abs(C @ powers) + relative * np.linalg.norm(C, axis=1)[:, None] * sizes[:, None]
+        terms = np.abs(C @ powers) + relative * lengths(C, axis=1)[:, None] * sizes[:, None]
         return (
             terms,
             relative * np.linalg.norm(A) * np.sqrt(norm2(self.metric.P)) * sizes,

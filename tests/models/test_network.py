@@ -15,7 +15,7 @@ from steadyplant.families.network.wiring import wire
 from steadyplant.identification import ModelSpec, Monitor, pose, train
 from steadyplant.logs import ReadOptions, read_log
 from steadyplant.models import file
-from steadyplant.models.certificate import issue
+from steadyplant.models.checker import issue
 from steadyplant.models.importing import WeightsSpec, from_weights
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.lure import is_lure, loop_matrix, lure_block

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit as sig
 
-from steadyplant.models.certificate import issue
+from steadyplant.models.checker import issue
 from tests.stability.cells import condition, esn, gru, linear, lstm, nnarx
 
 # A large Wr or Wc fills the box of states, so that tightening it changes nothing.

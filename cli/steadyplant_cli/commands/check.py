@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="From GET /v1/models/{id}/file.")]
+File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A saved or downloaded model.")]
 
 
 def command(file: File) -> None:
@@ -17,6 +17,7 @@ def command(file: File) -> None:
     outcome = check(file.read_bytes())
     if outcome.faults:
         sys.exit("\n".join(["FAILED", *outcome.faults]))
+    own_word = [f"Not checked, the file's own word: {what}" for what in outcome.unchecked]
     if not outcome.passed:
-        sys.exit("NOT CERTIFIED\nThe file is intact, but it claims nothing.")
-    print("\n".join(["PASSED", *(f"Holds: {claim}" for claim in outcome.claims)]))
+        sys.exit("\n".join(["NOT CERTIFIED", "The file is intact, but it claims nothing.", *own_word]))
+    print("\n".join(["PASSED", *(f"Holds: {claim}" for claim in outcome.claims), *own_word]))

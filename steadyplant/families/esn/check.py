@@ -10,7 +10,7 @@ from steadyplant.families.family import Ports
 from steadyplant.stability.comparison import Comparison
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.proof import Condition, Proof, witnessed
-from steadyplant.stability.rounding import SLACK, Unproved, norm2
+from steadyplant.stability.rounding import SLACK, SMALLEST, Unproved, lengths, norm2
 
 
 def check(esn: Esn, ports: Ports, w: Weights, witness: Weights, _: Box) -> Proof:
@@ -28,17 +28,17 @@ def check(esn: Esn, ports: Ports, w: Weights, witness: Weights, _: Box) -> Proof
         )
 
     try:
-        d = np.abs(witnessed(witness, "d", n))
+        d = np.maximum(np.abs(witnessed(witness, "d", n)), SMALLEST)
     except Unproved:
         d = np.ones(n)
     scaled = Condition.below_one("scaled norm", "delta_iss", loop := loop_norm(d))
-    fed_back = np.linalg.norm(d[:, None] * w["Wy"], axis=0) @ np.abs(w["Wout2"])
+    fed_back = lengths(d[:, None] * w["Wy"], axis=0) @ np.abs(w["Wout2"])
     # The comparison state is ||D dx||, then |du_prev|.
     comparison = Comparison(
         K=np.vstack([np.r_[loop, fed_back], np.zeros((nu, 1 + nu))]),
-        B=np.vstack([np.linalg.norm(d[:, None] * w["Wu"], axis=0), np.eye(nu)]),
+        B=np.vstack([lengths(d[:, None] * w["Wu"], axis=0), np.eye(nu)]),
         opening=np.r_[esn.size("leak"), np.ones(nu)],
-        readout=np.column_stack([np.linalg.norm(w["Wout1"] / d, axis=1), np.abs(w["Wout2"])]),
+        readout=np.column_stack([lengths(w["Wout1"] / d, axis=1), np.abs(w["Wout2"])]),
         start=np.r_[np.linalg.norm(d), np.ones(nu)],
         spread=np.r_[1 / d.min(), np.ones(nu)],
     )

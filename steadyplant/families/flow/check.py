@@ -11,6 +11,7 @@ from steadyplant.families.gru.check import check_layer
 from steadyplant.stability.composition import cascade, static
 from steadyplant.stability.intervals import Box, tanh
 from steadyplant.stability.proof import Proof, Response
+from steadyplant.stability.rounding import FLOOR
 
 
 def cell_inputs(flow: Flow, inputs: Box) -> Box:
@@ -33,7 +34,7 @@ def check(flow: Flow, ports: Ports, weights: Weights, witness: Weights, inputs: 
     w = part_of(weights, "decoder")
     gain, box = np.eye(len(h)), h
     for layer in range(1, len(flow.size("hidden")) + 1):
-        gain, box = np.abs(w[f"W{layer}"]) @ gain, tanh(w[f"W{layer}"] @ box + w[f"b{layer}"])
+        gain, box = np.abs(w[f"W{layer}"]) @ gain + FLOOR, tanh(w[f"W{layer}"] @ box + w[f"b{layer}"])
     proof = cascade(static(spread), cell, static(np.abs(w["W0"]) @ gain + np.abs(w["S"])))
     through_cell = proof.response
 

@@ -8,7 +8,7 @@ from steadyplant.families.lstm.equations import Lstm
 from steadyplant.stability.comparison import Comparison
 from steadyplant.stability.intervals import Box, complement, sigmoid, sigmoid_slope, tanh, tanh_slope
 from steadyplant.stability.proof import Condition, Proof, witnessed
-from steadyplant.stability.rounding import Unproved, norm2
+from steadyplant.stability.rounding import Unproved, lengths, norm2
 
 
 def check_layer(_: Lstm, w: Weights, witness: Weights, inputs: Box) -> Proof:
@@ -76,7 +76,7 @@ def _published(w: Weights, inputs: Box, c: Box) -> tuple[Condition, Condition, C
         )
 
     a, q = a_and_q({gate: norm2(w[f"U{gate}"]) for gate in "fioc"})
-    a_input, q_input = a_and_q({gate: np.linalg.norm(w[f"W{gate}"], axis=0) for gate in "fioc"})
+    a_input, q_input = a_and_q({gate: lengths(w[f"W{gate}"], axis=0) for gate in "fioc"})
     system = Comparison(
         K=np.array([[0.0, a / opening], [O, q]]),
         B=np.array([a_input / opening, q_input]),
