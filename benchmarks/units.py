@@ -173,7 +173,7 @@ class Unit:
         return loads, self.noise * rng.normal(size=loads.shape)
 
     def _under_control(self, run: "Run", planned: np.ndarray, rng: np.random.Generator) -> tuple:
-        """PI loops on the diagonal, by slow SIMC rules, whose set points step. Other inputs are as planned."""
+        """PI loops on the diagonal, by slow SIMC rules, whose set points step. Other inputs go as given."""
         loops = 1 if self.kind == "level" else len(self.outputs)
         main = [self.paths[i][i] for i in range(loops)]
         lag, delay = np.array([(abs(p.lags[0]), p.residence - abs(p.lags[0]) + 1) for p in main]).T

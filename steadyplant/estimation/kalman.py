@@ -7,9 +7,10 @@ import numpy as np
 from numba import njit
 
 from steadyplant.base.arrays import Array
+from steadyplant.base.compiled import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def run(
     row: Array,
     leak: float,

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from steadyplant.families import esn, flow, gru, increment, linear, lstm, network, nnarx, ren, ssm
+from steadyplant.families import esn, flow, gru, increment, linear, lstm, network, nnarx, process, ren, ssm
 from steadyplant.families.family import Architecture, Family
 
 FAMILIES: dict[str, Family] = {
+    "process": process.FAMILY,
     "linear": linear.FAMILY,
     "ssm": ssm.FAMILY,
     "ren": ren.FAMILY,
@@ -24,7 +25,8 @@ BASELINE = linear.Linear()
 """What every other model is compared with."""
 
 Concrete = (
-    linear.Linear
+    process.Process
+    | linear.Linear
     | ssm.Ssm
     | ren.Ren
     | gru.Gru

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from steadyplant.base.arrays import Array, Indices
+from steadyplant.base.compiled import compiled
 
 _MOMENTUM = 0.95
 _MEMORY = 0.99
@@ -29,12 +29,12 @@ class _State(NamedTuple):
     square: Array
 
 
-@njit(cache=True)
+@compiled
 def _matrix(flat: Array, start: int, rows: int, columns: int) -> Array:
     return flat[start : start + rows * columns].reshape(rows, columns)
 
 
-@njit(cache=True)
+@compiled
 def _rotate(state: _State, flat: Array, back: bool) -> Array:
     """Ql' G Qr for each matrix G, or Ql G Qr' to go back."""
     rotated = np.empty_like(flat)
@@ -48,13 +48,13 @@ def _rotate(state: _State, flat: Array, back: bool) -> Array:
     return rotated
 
 
-@njit(cache=True)
+@compiled
 def _blend(running: Array, new: Array, memory: float) -> None:
     for i in range(len(new)):
         running[i] += (1 - memory) * (new[i] - running[i])
 
 
-@njit(cache=True)
+@compiled
 def _turn(state: _State, place: int, n: int) -> Array:
     """Renews one eigenbasis, and returns the squared cosines between the old one and the new."""
     old, new = _matrix(state.bases, place, n, n), np.linalg.eigh(_matrix(state.statistics, place, n, n))[1]
@@ -63,7 +63,7 @@ def _turn(state: _State, place: int, n: int) -> Array:
     return cosines * cosines
 
 
-@njit(cache=True)
+@compiled
 def _observe(state: _State, gradient: Array, refresh: bool) -> None:
     for rows, columns, start, left, right in state.table:
         G = _matrix(gradient, start, rows, columns)
@@ -75,7 +75,7 @@ def _observe(state: _State, gradient: Array, refresh: bool) -> None:
             np.dot(np.dot(_turn(state, left, rows).T, square), _turn(state, right, columns), square)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _direction(state: _State, gradient: Array, steps: int, momentum: float, rotating: bool) -> Array:
     _blend(state.mean, gradient, momentum)
     mean = state.mean

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from steadyplant.base.arrays import Array, Indices, Mask
+from steadyplant.base.compiled import compiled
 from steadyplant.base.record import Record
 from steadyplant.engine import CHUNK, LANES, Windows
 from steadyplant.engine.simulator import Errors
@@ -102,7 +102,7 @@ class WindowSampler:
         self._carried[:] = 0.0
 
 
-@njit(cache=True)
+@compiled
 def _place(anchors: Indices, draws: Array, window: int, washout: int, grid: int) -> Indices:
     """(4, windows): each one's first row, and then its entry of `anchors`: a row, and its record's ends."""
     placed = np.empty((4, len(draws)), np.int64)
@@ -119,7 +119,7 @@ def _place(anchors: Indices, draws: Array, window: int, washout: int, grid: int)
     return placed
 
 
-@njit(cache=True)
+@compiled
 def _carry(
     carried: Array, opens: Mask, windows: Windows, visited: Array, slopes: Array, skipped: int, pace: float
 ) -> None:
