@@ -3,7 +3,7 @@
 from steadyplant.base.names import match_names
 from steadyplant.logs.log import Column, Log, LogData, LogSummary, Run
 from steadyplant.logs.options import ReadOptions
-from steadyplant.logs.read import read_log
+from steadyplant.logs.read import Data, as_log, read_log
 from steadyplant.logs.records import DataUsage, Prepared, prepare
 from steadyplant.logs.selection import Condition, Period, Selection
 from steadyplant.logs.signals import read_signals
@@ -12,6 +12,7 @@ from steadyplant.logs.write import write_csv
 __all__ = [
     "Column",
     "Condition",
+    "Data",
     "DataUsage",
     "Log",
     "LogData",
@@ -21,6 +22,7 @@ __all__ = [
     "ReadOptions",
     "Run",
     "Selection",
+    "as_log",
     "match_names",
     "prepare",
     "read_log",

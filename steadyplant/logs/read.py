@@ -2,11 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from steadyplant.base.arrays import Array
+from steadyplant.base.files import File, read
+from steadyplant.base.frames import Table, to_frame
 from steadyplant.base.names import find_name, listing, match_names, same_unit
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
@@ -17,6 +22,25 @@ from steadyplant.logs.sheet import Sheet, read_sheet
 from steadyplant.logs.table import as_text, read_table
 from steadyplant.logs.text import to_text, unpack
 from steadyplant.logs.values import Signal
+
+Data = Log | File | Table | Sequence[File | Table]
+
+
+def as_log(data: Data, options: ReadOptions | None = None) -> Log:
+    """The log in a file, a file's content, a data frame or a mapping of columns, or in a list of them."""
+    if isinstance(data, Log):
+        return data
+    sources = data if isinstance(data, list | tuple) else [data]
+    names = [f"log {i + 1}" for i in range(len(sources))] if len(sources) > 1 else [""] * len(sources)
+    return read_log(
+        [_named(source, name) for source, name in zip(sources, names, strict=True)], options or ReadOptions()
+    )
+
+
+def _named(source: Any, name: str) -> tuple[str, bytes]:
+    if isinstance(source, str | PathLike):
+        return Path(source).name, read(source)
+    return name, source if isinstance(source, bytes) else to_frame(source).write_csv().encode()
 
 
 def read_log(files: Sequence[tuple[str, bytes]], options: ReadOptions) -> Log:

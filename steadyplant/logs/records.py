@@ -14,7 +14,7 @@ from steadyplant.errors import InputError
 from steadyplant.logs import limits, resample
 from steadyplant.logs.log import Log
 from steadyplant.logs.sampling import find_sampling, same_step
-from steadyplant.logs.screening import Screened, Stretch, screen
+from steadyplant.logs.screening import Screened, Spike, Stretch, screen
 from steadyplant.logs.selection import Selection
 
 _SHORTEST = 10
@@ -33,6 +33,10 @@ class DataUsage(Schema):
     records: int = Field(0, description="Unbroken stretches that they form.")
     measurements: dict[str, int] = Field({}, description="For each output, the samples with a measurement.")
     shutdowns: list[Stretch] = Field([], description="The first hundred that were left out.")
+    spikes: list[Spike] = Field([], description="The hundred largest that were left out or bridged.")
+    spike_rows: dict[str, int] = Field(
+        {}, description="For each signal with spikes, the rows that they fill."
+    )
     notes: list[str] = Field([])
 
 
@@ -88,6 +92,8 @@ def prepare(log: Log, inputs: Sequence[str], outputs: Sequence[str], selection: 
         records=len(records),
         measurements=dict(zip(outputs, np.asarray(measured).tolist(), strict=True)),
         shutdowns=data.shutdowns,
+        spikes=data.spikes,
+        spike_rows=data.spike_rows,
         notes=notes,
     )
     for name, count in usage.measurements.items():

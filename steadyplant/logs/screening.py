@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from steadyplant.base.arrays import Array, Mask
 from steadyplant.base.names import match_names
@@ -13,7 +14,10 @@ from steadyplant.logs.lab import Filling, find_filling, real_samples
 from steadyplant.logs.log import Log
 from steadyplant.logs.selection import Selection, selected_rows
 from steadyplant.logs.shutdowns import find_shutdowns
+from steadyplant.logs.spikes import find_spikes
 from steadyplant.logs.suspects import find_stuck, stretches
+
+_LISTED = 100
 
 
 class Stretch(Schema):
@@ -23,6 +27,13 @@ class Stretch(Schema):
     start: float
     end: float
     rows: int
+
+
+class Spike(Stretch):
+    """Values of one signal that leapt away and back with no part of the plant in it."""
+
+    signal: str
+    value: float = Field(description="The farthest of them from the signal's median.")
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,8 @@ class Screened:
     """Of each output, in the model's samples."""
     left_out: Counter[str]
     shutdowns: list[Stretch]
+    spikes: list[Spike]
+    spike_rows: dict[str, int]
 
     def __getitem__(self, rows: slice) -> "Screened":
         return replace(
@@ -66,9 +79,13 @@ def screen(
         written[:, i] = log.frame.get_column(name).is_not_null().to_numpy()
     u, y = values[:, : len(inputs)], values[:, len(inputs) :]
 
+    vouched = np.zeros(len(keep), bool)
+    for period in selection.keep:
+        vouched |= period.rows(log)
     down = np.zeros(len(keep), bool)
     if selection.shutdowns == "leave_out":
         down[keep] = find_shutdowns(u[keep], y[keep], _from_rest(log)[keep])
+        down = _untouched(down, vouched)
     shutdowns = _stretches(log, down)
     if shutdowns:
         left_out["shutdown"] = int(down.sum())
@@ -91,7 +108,58 @@ def screen(
             strict=True,
         )
     )
-    return Screened(u, written, y, keep, [delays.get(name, 0) for name in outputs], left_out, shutdowns[:100])
+    spikes: list[Spike] = []
+    spike_rows: dict[str, int] = {}
+    if selection.spikes == "leave_out":
+        spikes, spike_rows = _remove_spikes(log, values, inputs, outputs, keep, vouched, notes)
+    lags = [delays.get(name, 0) for name in outputs]
+    return Screened(u, written, y, keep, lags, left_out, shutdowns[:_LISTED], spikes, spike_rows)
+
+
+def _remove_spikes(
+    log: Log,
+    values: Array,
+    inputs: list[str],
+    outputs: list[str],
+    keep: Mask,
+    vouched: Mask,
+    notes: list[str],
+) -> tuple[list[Spike], dict[str, int]]:
+    """Set them to NaN in place. Gives the largest in order of time, and each signal's count of rows."""
+    runs = log.summary.runs
+    run = np.repeat(np.arange(len(runs)), [run.rows for run in runs])
+    found = np.zeros(values.shape, bool)
+    found[keep] = find_spikes(values[keep], len(inputs), log.time[keep], run[keep])
+    listed: list[tuple[float, int, Spike]] = []
+    counts = {}
+    for name, column, marked in zip(inputs + outputs, values.T, found.T, strict=True):
+        if not marked.any() or not (marked := _untouched(marked, vouched)).any():
+            continue
+        low, middle, high = np.nanquantile(column[keep & ~marked], [0, 0.5, 1])
+        distance = np.where(marked, np.abs(column - middle), 0) / (high - low or 1)
+        starts, ends = stretches(marked)
+        largest = np.argsort(-np.maximum.reduceat(distance, starts), kind="stable")[:_LISTED]
+        for start, end in zip(starts[largest], ends[largest], strict=True):
+            peak = start + np.argmax(distance[start:end])
+            when = {"run": runs[run[start]].name, "start": log.time[start], "end": log.time[end - 1]}
+            listed.append(
+                (distance[peak], start, Spike(signal=name, value=column[peak], rows=end - start, **when))
+            )
+        peak = np.argmax(distance)
+        notes.append(
+            f"{name!r} has {len(starts)} spike(s), such as {column[peak]:.6g} in row {peak + 1}, which are "
+            f"{'bridged' if name in inputs else 'left out'} (`spikes`)."
+        )
+        counts[name] = int(marked.sum())
+        column[marked] = np.nan
+    listed = sorted(listed, key=lambda entry: -entry[0])[:_LISTED]
+    return [spike for _, _, spike in sorted(listed, key=lambda entry: entry[1])], counts
+
+
+def _untouched(found: Mask, vouched: Mask) -> Mask:
+    """Without the stretches that have a row in `vouched`."""
+    number = np.cumsum(np.diff(found, prepend=False))
+    return found & ~np.isin(number, number[found & vouched])
 
 
 def _from_rest(log: Log) -> Mask:

@@ -129,7 +129,7 @@ def _number(value: float | str, name: str) -> float:
 
 
 class Selection(Schema):
-    """By default every row is used, but for shutdowns and values that are no measurements."""
+    """By default every row is used, but for shutdowns, spikes and other values that are no measurements."""
 
     sample_time: SampleTime | None = Field(
         None, description="Seconds between the model's samples; by default the log's."
@@ -147,6 +147,12 @@ class Selection(Schema):
     )
     shutdowns: Literal["leave_out", "keep"] = Field(
         "leave_out", description="What to do with detected shutdowns."
+    )
+    spikes: Literal["leave_out", "keep"] = Field(
+        "leave_out", description="What to do with detected spikes and drop-outs in inputs and outputs."
+    )
+    keep: list[Period] = Field(
+        [], max_length=200, description="A detected shutdown or spike that touches one of these is real."
     )
     suspect_values: Literal["leave_out", "keep"] = Field(
         "leave_out", description="What to do with sentinels such as -9999, and with a stuck output."

@@ -10,13 +10,13 @@ from steadyplant.base.record import Record
 from steadyplant.errors import InputError
 from steadyplant.logs.log import Log
 from steadyplant.logs.options import ReadOptions
-from steadyplant.logs.read import read_log
+from steadyplant.logs.read import Data, as_log
 from steadyplant.logs.records import signal_names
 from steadyplant.logs.sampling import find_sampling, same_step
 
 
 def read_signals(
-    data: bytes,
+    data: Data,
     inputs: Sequence[str],
     outputs: Sequence[str],
     sample_time: float,
@@ -28,7 +28,7 @@ def read_signals(
     A file without a time column is taken to be at `sample_time`. A column whose stated unit is not
     the one in `units` is refused.
     """
-    log = read_log([("", data)], options or ReadOptions())
+    log = as_log(data, options)
     time = _even_time(log, sample_time)
     measured = [column.name for column in log.summary.columns if column.min is not None]
 
