@@ -77,7 +77,7 @@ class _Prediction:
     def __init__(self, signals: Array, inputs: int, suspects: Mask) -> None:
         self.signals, self.inputs = signals, inputs
         self.lags = max(2, min(_INPUT_LAGS, min(_REGRESSORS, len(signals) // 4) // inputs))
-        near = np.flatnonzero(self._after(suspects.any(axis=1)))
+        near = np.flatnonzero(self._after(suspects.sum(axis=1) > 0))
         self.rows = np.union1d(near[:_ROWS], np.arange(0, len(signals), 1 + len(signals) // _ROWS))
         self.suspects = suspects
         self.without_suspects = np.column_stack([self._column(i, suspects) for i in range(signals.shape[1])])
@@ -138,7 +138,7 @@ class _Prediction:
 
     def bridged(self, spikes: Mask) -> Array:
         x = self.without_suspects.copy()
-        for column in np.flatnonzero((spikes != self.suspects).any(axis=0)):
+        for column in np.flatnonzero((spikes != self.suspects).any(axis=0)).tolist():
             x[:, column] = self._column(column, spikes)
         return x
 
