@@ -1,5 +1,6 @@
 """The FastAPI application, put together from the `router` in each resource's `routes.py`."""
 
+import mimetypes
 from typing import Any
 
 from fastapi import FastAPI
@@ -14,6 +15,8 @@ from steadyplant_app.http.routing import Route
 
 
 def create_app() -> FastAPI:
+    # The registry of Windows may call a script plain text, which a browser then refuses to run.
+    mimetypes.add_type("text/javascript", ".js")
     resource_modules("tables")
     routes = [route for module in resource_modules("routes") for route in module.router.routes]
     if unguarded := [r.path for r in routes if isinstance(r, APIRoute) and not isinstance(r, Route)]:

@@ -14,7 +14,7 @@ HISTORY_ROWS = 50
 
 def run() -> None:
     console.print("Starting the API and a worker. The first start compiles the kernels, which takes a while.")
-    with own_service() as url, Client(url) as client:
+    with own_service() as (url, token), Client(url, token) as client:
         tour(client)
     console.print("\nTo do this with a log of your own, run `steadyplant serve` and open its address,")
     console.print("or run `steadyplant fit log.csv --inputs a,b --outputs c`.")

@@ -4,9 +4,11 @@ import gc
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from select import select
 from threading import Thread
 from typing import Annotated
 
@@ -15,7 +17,11 @@ import typer
 Host = Annotated[str | None, typer.Option(help="The address to listen on.  [default: 127.0.0.1]")]
 Port = Annotated[int | None, typer.Option(help="The port to listen on.  [default: 8000]")]
 DataDir = Annotated[
-    Path | None, typer.Option(help="Where the embedded store and broker lie.  [default: ./steadyplant-data]")
+    Path | None, typer.Option(help="Where the embedded store lies.  [default: ./steadyplant-data]")
+]
+SignInLink = Annotated[
+    bool,
+    typer.Option("--sign-in-link", help="Require a token, make one for this run, and print a link with it."),
 ]
 Embedded = Annotated[bool, typer.Option(hidden=True, help="Stop when standard input closes.")]
 
@@ -27,6 +33,8 @@ def configured(embedded: bool = False, **options: object) -> Iterator[None]:
     gc.disable()
     # The matrices are small, so a pool for BLAS would only cost the time to wake it. The engine has its own.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    # The interpreters of jobs would otherwise take a user's file in the working directory for a module.
+    os.environ["PYTHONSAFEPATH"] = "1"
     # Leave through `finally` blocks on SIGTERM too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if embedded:
@@ -51,5 +59,21 @@ def configured(embedded: bool = False, **options: object) -> Iterator[None]:
 
 def _stop_with_parent() -> None:
     """The parent holds our standard input open, and closes it even if it is killed."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    # No read may wait on it: Windows would make every library that is being loaded wait too.
+    while not _input_closes(0.1):
+        pass
+    signal.raise_signal(signal.SIGTERM)
+
+
+def _input_closes(seconds: float) -> bool:
+    if sys.platform == "win32":
+        import _winapi
+        import msvcrt
+
+        time.sleep(seconds)
+        try:
+            _winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))
+        except OSError:
+            return True
+        return False
+    return bool(select([0], [], [], seconds)[0])

@@ -18,7 +18,7 @@ def test_a_log_becomes_a_certified_model_that_follows_the_plant(api, dataset, mo
     assert (model["inputs"], model["outputs"]) == (["qa", "qb"], ["h1", "h2"])
     assert model["architecture"]["units"] == [6]
     assert model["scores"]["test"]["fit"] > 70
-    assert model["fitness"]["verdict"] in ("fit", "doubtful", "unfit")
+    assert model["fitness"]["verdict"] == "fit"
 
     certificate = ok(api.get(f"/v1/models/{model['id']}/certificate"))
     assert certificate["iss"]["certified"]

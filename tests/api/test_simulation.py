@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from tests.support.api import ok, refused
-from tests.support.live import tank_log
+from tests.support.live import LAG, tank_log
 
 pytestmark = pytest.mark.one_set_up
 
@@ -97,3 +97,25 @@ def test_a_bad_request_is_explained(simulate, body, said):
 
 def test_too_many_rows_are_refused_with_the_way_round(simulate):
     assert "in pieces" in refused(simulate(json={"inputs": {"qa": [1] * 2_000_001, "qb": [1]}}))
+
+
+@pytest.mark.one_set_up
+def test_an_output_keeps_its_column_whatever_its_name(api):
+    outputs = ["within_data", "time", "time_", "Within_Certificate"]
+    weights = LAG["weights"] | {"C": [[2], [3], [4], [5]]}
+    id = api.finish(api.post("/v1/models/import", json=LAG | {"outputs": outputs, "weights": weights}))
+    reply = api.post(
+        f"/v1/models/{id}/simulate", json={"inputs": {"u": [1, 1]}}, headers={"Accept": "text/csv"}
+    )
+    table = pl.read_csv(reply.content)
+    assert table.columns == ["time__", *outputs, "within_certificate_", "within_data_"]
+    assert table.row(1)[:5] == pytest.approx((1, 2, 3, 4, 5))
+
+
+@pytest.mark.one_set_up
+@pytest.mark.parametrize("route", ["simulate", "predict"])
+def test_a_million_nulls_are_one_fault(api, model, route):
+    nulls = {"qa": [None] * 1_000_000}
+    reply = api.post(f"/v1/models/{model['id']}/{route}", json={"inputs": nulls})
+    assert "inputs.qa.0: Input should be a valid number" in refused(reply)
+    assert "more faults" not in refused(reply)

@@ -46,6 +46,7 @@ def test_a_store_of_a_newer_release_is_refused_by_name_and_left_alone(tmp_path):
     ("setting", "named"),
     [
         ({"lease_seconds": "soon"}, "STEADYPLANT_LEASE_SECONDS"),
+        ({"broker_url": "amqp://127.0.0.1"}, "STEADYPLANT_BROKER_URL"),
         ({"database_url": "mysql://127.0.0.1/x"}, "STEADYPLANT_DATABASE_URL"),
         ({"database_url": "sqlite:///no/such/folder.sqlite"}, "does not answer"),
     ],
@@ -56,3 +57,18 @@ def test_a_bad_setting_is_named_without_a_traceback(tmp_path, setting, named):
     assert result.returncode == 1
     assert named in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_the_store_has_no_write_ahead_log_and_only_its_owner_reads_it(tmp_path):
+    with Site(tmp_path) as site:
+        folder = site.settings["data_dir"]
+        folder.mkdir(mode=0o755)
+        with closing(sqlite3.connect(folder / "store.sqlite")) as store:
+            store.execute("PRAGMA journal_mode = WAL")
+        site.run("migrate").check_returncode()
+    with closing(sqlite3.connect(folder / "store.sqlite")) as store:
+        assert store.execute("PRAGMA journal_mode").fetchone() != ("wal",)
+    modes = {
+        file.name: file.stat().st_mode & 0o777 for file in folder.iterdir() if "reserve" not in file.name
+    }
+    assert set(modes.values()) == {0o600}, modes

@@ -18,10 +18,9 @@ def test_a_service_of_ones_own_keeps_its_data_asks_for_tokens_and_ends(tmp_path,
     before = set(psutil.Process().children(recursive=True))
     with site, connect(data_dir=site.settings["data_dir"]) as client:
         dataset = client.upload({"u": [1, 2, 4]}, sample_time=1)
+        with pytest.raises(ServiceError, match="needs a token"), Client(client.url) as stranger:
+            stranger.dataset(dataset.id)
         token = site.run("token", "create", "script").stdout.split()[-1]
-        eventually(lambda: client.http.get("/v1/datasets").status_code == 401)
-        with pytest.raises(ServiceError, match="needs a token"):
-            client.dataset(dataset.id)
         monkeypatch.setenv("STEADYPLANT_URL", client.url)
         monkeypatch.setenv("STEADYPLANT_TOKEN", f"{token}\n")
         with connect() as second:

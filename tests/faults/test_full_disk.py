@@ -1,11 +1,14 @@
 """A store on a small file system of its own, which the test fills."""
 
+import os
 import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
 from tests.support.api import ok, refused
@@ -38,7 +41,7 @@ def site(set_up, disk, tmp_path):
         yield site
 
 
-def test_a_full_disk_refuses_writes_by_name_and_loses_nothing(site, disk):
+def test_a_full_disk_refuses_writes_by_name_loses_nothing_and_lets_a_delete_free_it(site, disk):
     dataset = site.dataset
     accepted = site.submit()
     site.started(accepted)
@@ -54,3 +57,14 @@ def test_a_full_disk_refuses_writes_by_name_and_loses_nothing(site, disk):
     filler.unlink()
     assert site.succeeds_once(accepted)["attempt"] == 1
     ok(site.api.post("/v1/datasets", files=upload), 201)
+
+    values = np.random.default_rng(0).random((200_000, 2))
+    content = pl.DataFrame(values, ["u", "y"]).write_csv().encode()
+    large = site.api.upload(content)
+    assert site.api.get(f"/v1/datasets/{large['id']}/files/0").content == content
+    with suppress(OSError):
+        filler.write_bytes(bytes(2**25))
+    if site.postgres:  # It needs a few pages to note which ones it has freed.
+        os.truncate(filler, filler.stat().st_size - 2**17)
+    ok(site.api.delete(f"/v1/datasets/{large['id']}"), 204)
+    assert shutil.disk_usage(disk).free > len(content)

@@ -13,24 +13,19 @@ from tests.support.cluster import LEASE_SECONDS
 scaled_only = pytest.mark.one_set_up("scaled")
 
 
-def test_a_job_submitted_while_the_broker_is_down_runs_once_it_is_back(site):
-    with site.broker_down():
+@scaled_only
+def test_jobs_run_while_the_broker_is_down_and_after_it_has_forgotten_them(site):
+    site.redis.kill()
+    try:
         assert "broker" in refused(site.api.get("/readyz"), 503)
-        accepted = site.submit()
-        site.logged(accepted, "job queued")
-        assert site.api.job(accepted)["status"] == "queued"
-    assert site.succeeds_once(accepted)["attempt"] == 1
+        assert site.succeeds_once(site.submit())["attempt"] == 1
+    finally:
+        site.redis.start()
+    assert site.succeeds_once(site.submit())["attempt"] == 1
     ok(site.api.get("/readyz"))
 
 
-def test_jobs_whose_messages_were_lost_still_run(site):
-    jobs = [site.submit() for _ in range(3)]
-    site.started(jobs[0])
-    site.empty_broker()
-    for accepted in jobs:
-        assert site.succeeds_once(accepted)["attempt"] == 1
-
-
+@scaled_only
 def test_a_message_delivered_twice_runs_the_job_once(site):
     accepted = site.submit()
     announce = "from steadyplant_app.jobs.broker import *; announce(Lane.LONG); announce(Lane.LONG)"

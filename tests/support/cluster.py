@@ -53,26 +53,6 @@ class Cluster(Site):
 
         eventually(frozen)
 
-    @contextmanager
-    def broker_down(self):
-        """Redis comes back empty. The embedded broker is locked meanwhile."""
-        with ExitStack() as stack:
-            if self.redis:
-                self.redis.kill()
-                stack.callback(self.redis.start)
-            else:
-                stack.enter_context(_locked(self.settings["data_dir"] / "broker.sqlite"))
-            yield
-
-    def empty_broker(self):
-        if self.redis:
-            self.redis.kill()
-            self.redis.start()
-        else:
-            with _locked(self.settings["data_dir"] / "broker.sqlite") as broker:
-                broker.execute("DELETE FROM kombu_message")
-                broker.commit()
-
     @cached_property
     def dataset(self):
         return self.api.upload(tank_log())

@@ -1,4 +1,4 @@
-"""Real steadyplant processes around one store and broker."""
+"""Real steadyplant processes around one store."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import psutil
@@ -43,6 +44,8 @@ def family(process):
 
 class Site:
     """Keywords are settings, such as `database_url`. All processes log to one file."""
+
+    program = (Path(sys.executable).with_name("steadyplant"),)
 
     def __init__(self, folder, **settings):
         self.folder = folder
@@ -106,5 +109,5 @@ class Site:
         return inherited | ours
 
     def _command(self, arguments, settings):
-        command = [sys.executable, "-m", "steadyplant_cli", *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         return {"args": command, "env": self.environment(**settings), "cwd": self.folder}

@@ -1,1 +1,1 @@
-"""The Celery worker: it claims jobs from the store and runs each in a process of its own."""
+"""The worker: it claims jobs from the store and runs each in a process of its own."""

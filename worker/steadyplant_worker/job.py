@@ -15,7 +15,7 @@ from steadyplant_app.jobs.tables import CheckpointRow, Outcome, Status
 from steadyplant_app.journal import note
 from steadyplant_app.store.database import OUTAGES, describe, is_full, reading, writing
 from steadyplant_app.store.queries import fetch
-from steadyplant_worker.ledger import Claim
+from steadyplant_worker.claims import Claim
 
 Made = TypeVar("Made", bound=Outcome)
 

@@ -1,4 +1,4 @@
-"""A worker: a Celery consumer for each lane, and a sweep for whatever was lost."""
+"""A worker: two lanes, woken by the broker or by a look at the store, and a sweep for lost jobs."""
 
 import gc
 import os
@@ -9,13 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
 
-from celery import current_task
 from celery.utils.sysinfo import cpu_budget
 from sqlalchemy import delete
 
 from steadyplant_app import journal
 from steadyplant_app.errors import SetupError
-from steadyplant_app.jobs.broker import TASK, announce, celery_app
+from steadyplant_app.jobs.broker import TASK, celery_app
 from steadyplant_app.jobs.queue import live_workers
 from steadyplant_app.jobs.tables import Lane, WorkerRow
 from steadyplant_app.journal import note
@@ -23,11 +22,13 @@ from steadyplant_app.settings import settings
 from steadyplant_app.store.columns import StoreClock
 from steadyplant_app.store.database import OUTAGES, describe, reading, writing
 from steadyplant_app.store.tables import new_id
-from steadyplant_worker import ledger, process
+from steadyplant_worker import claims, process
 from steadyplant_worker.supervisor import supervise
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 """The same in all containers of one machine, unlike the host name."""
+
+_TICK_SECONDS = 0.05
 
 
 class Worker:
@@ -36,6 +37,7 @@ class Worker:
         self.machine = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else socket.gethostname()
         self.stopping = Event()
         self.busy = {lane: Lock() for lane in Lane}
+        self.waiting = {lane: Event() for lane in Lane}
         self.last_heard = self.reclaim_from = 0.0
 
     def run(self) -> None:
@@ -44,20 +46,31 @@ class Worker:
         self.last_heard = time.time()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: Thread(target=self.stopping.set).start())
-        consumers = [Thread(target=self._consume, args=(lane,), daemon=True) for lane in Lane]
-        for consumer in consumers:
-            consumer.start()
+        lanes = [Thread(target=self._serve, args=(lane,), daemon=True) for lane in Lane]
+        has_broker = settings().broker_url is not None
+        consumers = [Thread(target=self._consume, args=(lane,), daemon=True) for lane in Lane if has_broker]
+        for thread in lanes + consumers:
+            thread.start()
         gc.freeze()
         gc.enable()
         note("worker started", worker_id=self.id)
+        next_sweep = 0.0
         try:
-            while not self.stopping.is_set():
-                if not all(consumer.is_alive() for consumer in consumers):
-                    raise SetupError("The worker has lost its broker for good. Start it again.")
-                self._sweep()
-                self.stopping.wait(settings().lease_seconds / 8)
+            while not self.stopping.wait(_TICK_SECONDS):
+                if not all(thread.is_alive() for thread in lanes):
+                    raise SetupError("A lane of the worker has failed, as its log says. Start it again.")
+                if due := time.monotonic() >= next_sweep:
+                    self._sweep()
+                    next_sweep = time.monotonic() + settings().lease_seconds / 8
+                if due or not has_broker:
+                    self._look_for_work()
         finally:
             self._leave()
+
+    def _serve(self, lane: Lane) -> None:
+        while self.waiting[lane].wait():
+            self.waiting[lane].clear()
+            self._run_jobs(lane)
 
     def _consume(self, lane: Lane) -> None:
         # The solo pool fetches nothing while its task runs, so a busy lane leaves messages to idle workers.
@@ -80,13 +93,12 @@ class Worker:
         ).start()
 
     def _run_jobs(self, lane: Lane) -> None:
-        """The Celery task: run the jobs of a lane, oldest first, until none is left."""
-        note("message received", "debug", lane=lane, message_id=current_task.request.id)
+        """Run the jobs of a lane, oldest first, until none is left."""
         with self.busy[lane]:
             try:
                 while not self.stopping.is_set():
                     threads = self._threads(lane)
-                    if (claim := ledger.claim_next(lane)) is None:
+                    if (claim := claims.claim_next(lane)) is None:
                         break
                     journal.job_id.set(claim.job_id)
                     journal.request_id.set(claim.request_id)
@@ -108,7 +120,7 @@ class Worker:
         return max(1, int(cpu_budget(use_cgroup_quota=True).count) // (others + 1))
 
     def _sweep(self) -> None:
-        """Show that this worker is alive, reclaim the jobs of dead ones, and make up for lost messages."""
+        """Show that this worker is alive, and reclaim the jobs of dead ones."""
         lease = settings().lease_seconds
         try:
             with writing() as db:
@@ -119,12 +131,15 @@ class Worker:
             if gap > lease / 2:
                 self.reclaim_from = self.last_heard + lease / 2
             if self.last_heard > self.reclaim_from:
-                ledger.reclaim_silent_jobs()
-            for lane in ledger.lanes_with_work():
-                if not self.busy[lane].locked():
-                    announce(lane)
+                claims.reclaim_silent_jobs()
         except OUTAGES as error:
             note("the store failed", "error", reason=describe(error))
+
+    def _look_for_work(self) -> None:
+        with suppress(*OUTAGES):  # The sweep reports it.
+            for lane in claims.lanes_with_work():
+                if not self.busy[lane].locked():
+                    self.waiting[lane].set()
 
     def _leave(self) -> None:
         self.stopping.set()

@@ -1,7 +1,6 @@
 """Watching over one attempt at a job: heartbeats, progress, checkpoints, and how it ended."""
 
 import os
-import signal
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -13,15 +12,15 @@ from sqlalchemy import select
 from steadyplant_app.jobs.tables import JobRow
 from steadyplant_app.journal import note
 from steadyplant_app.store.database import OUTAGES, describe, reading
-from steadyplant_worker import ledger, process
-from steadyplant_worker.ledger import Claim
+from steadyplant_worker import claims, process
+from steadyplant_worker.claims import Claim
 
 BEAT_SECONDS = 0.25
 """A cancelled job runs on for at most two."""
 
 _CAUSES: dict[int | None, str] = {
     process.STORE_AWAY: "the store was away",
-    -signal.SIGKILL: "its process was killed",
+    -9: "its process was killed",  # By SIGKILL, a name that Windows lacks.
 }
 _CURVES = ("fraction", "training_loss", "validation_loss")
 _POINTS = 200
@@ -55,12 +54,12 @@ def supervise(claim: Claim, threads: int, stopping: Event) -> None:
 
     # Each of these does nothing if the claim no longer holds, as when the job has succeeded.
     if failure := reports.failure:
-        _insist(lambda: ledger.fail(claim, failure), stopping)
+        _insist(lambda: claims.fail(claim, failure), stopping)
     elif stopping.is_set():
-        _insist(lambda: ledger.hand_back(claim), stopping)
+        _insist(lambda: claims.hand_back(claim), stopping)
     else:
         cause = _CAUSES.get(code, f"its process ended with code {code}")
-        _insist(lambda: ledger.record_crash(claim, cause), stopping)
+        _insist(lambda: claims.record_crash(claim, cause), stopping)
     note("job released")
 
 
@@ -90,10 +89,10 @@ class _Reports:
     def store(self) -> bool:
         """Say whether the claim still holds. While the store is away the work goes on."""
         try:
-            holds = ledger.beat(self.claim, **self.columns)
+            holds = claims.beat(self.claim, **self.columns)
             self.columns = {}
             if self.checkpoint is not None:
-                ledger.save_checkpoint(self.claim, self.checkpoint)
+                claims.save_checkpoint(self.claim, self.checkpoint)
                 self.checkpoint = None
         except OUTAGES as error:
             note("heartbeat failed", "debug", reason=describe(error))

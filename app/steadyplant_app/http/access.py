@@ -3,16 +3,24 @@
 from functools import lru_cache
 from ipaddress import ip_address
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
 
+from steadyplant_app.http.accounts import is_own_account
 from steadyplant_app.settings import settings
 from steadyplant_app.store.cache import Cache
 from steadyplant_app.tokens.queries import all_tokens, digest
+from steadyplant_app.tokens.tables import TokenRow
 
 COOKIE = "steadyplant_token"
 """Where a browser keeps its token. The check of the Origin keeps other sites from using it."""
 
-_tokens = Cache(lambda _: {token.sha256: token for token in all_tokens()})
+_unstored: list[TokenRow] = []
+_tokens = Cache(lambda _: {token.sha256: token for token in (*all_tokens(), *_unstored)})
+
+
+def accept_until_exit(secret: str) -> None:
+    """Take this as a full token, which the store does not hold. Every request then needs a token."""
+    _unstored.append(TokenRow(id="own", scope="full", sha256=digest(secret)))
 
 
 @lru_cache(maxsize=64)
@@ -31,11 +39,11 @@ def is_private() -> bool:
 async def authorise(request: Request, needs: str, secret: str | None = None) -> None:
     """Let the request in if its token, or else `secret`, has the scope; note both in `request.state`.
 
-    A private service is open until its first token is made. Revoking the last one does not open it again.
+    A private service needs none from its own account until the first is made. Revoking it does not undo that.
     """
     tokens = await _tokens.aget("all")
     state = request.scope.setdefault("state", {})
-    if not tokens and is_private() and is_loopback(request.scope["server"][0]):
+    if not tokens and is_private() and _from_own_account(request):
         state.update(token_id=None, scope="full")
         return
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
@@ -48,3 +56,22 @@ async def authorise(request: Request, needs: str, secret: str | None = None) -> 
     state.update(token_id=token.id, scope=token.scope)
     if needs == "full" and token.scope != "full":
         raise HTTPException(403, "This token may only read and simulate. Use one made with `--scope full`.")
+
+
+def keep_token(request: Request, response: Response, secret: str) -> None:
+    """Sign a browser in. A proxy that ends TLS leaves its trace only in the headers."""
+    schemes = (
+        request.url.scheme,
+        request.headers.get("x-forwarded-proto", ""),
+        request.headers.get("origin", ""),
+    )
+    secure = any(scheme.lower().startswith("https") for scheme in schemes)
+    response.set_cookie(COOKIE, secret, httponly=True, samesite="lax", secure=secure)
+
+
+def _from_own_account(request: Request) -> bool:
+    # A proxy may call for anyone, and uvicorn takes the client's address from this header.
+    if "x-forwarded-for" in request.headers:
+        return False
+    client, server = request.scope["client"], request.scope["server"]
+    return client is not None and is_loopback(server[0]) and is_own_account(client, server)

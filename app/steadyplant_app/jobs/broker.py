@@ -1,12 +1,17 @@
-"""The Celery broker. A message says only that a lane has work, so losing or repeating one does no harm."""
+"""The Celery broker of a site. A message only wakes a worker, so losing or repeating one does no harm.
 
+One machine needs no broker: its workers ask the store often enough.
+"""
+
+import os
+import ssl
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from celery import Celery
-from sqlalchemy import URL
+from kombu.utils.url import parse_url
 
-from steadyplant_app.errors import SetupError
 from steadyplant_app.jobs.tables import Lane
 from steadyplant_app.journal import note
 from steadyplant_app.settings import settings
@@ -15,9 +20,19 @@ TASK = "steadyplant.run_jobs"
 
 
 def celery_app() -> Celery:
+    # These are meant for another program, and Celery would put them over our settings.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
     app = Celery("steadyplant", set_as_current=False, fixups=[])
     app.conf.update(
-        **_transport(),
+        **_address(settings().broker_url or ""),
+        broker_transport_options={
+            "global_keyprefix": settings().broker_prefix,
+            "socket_connect_timeout": 1,
+            "socket_timeout": 3,
+            "socket_keepalive": True,
+            "max_retries": 0,
+        },
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
@@ -34,40 +49,37 @@ _publisher = cache(celery_app)
 
 
 def announce(lane: Lane) -> None:
-    """Wake a worker. If the broker is away the job is safe in the store, and workers announce it later."""
+    """Wake a worker. If the broker is away, workers find the job in the store a little later."""
+    if settings().broker_url is None:
+        return
     try:
         _publisher().send_task(TASK, queue=lane.value, argsrepr="()", kwargsrepr="{}")
-    except Exception as error:  # Each transport lets its own driver's errors through.
+    except Exception as error:  # kombu lets the driver's errors through.
         note("the broker took no message", "warning", reason=str(error).partition("\n")[0])
 
 
 def broker_answers() -> bool:
+    """True also if there is none."""
+    if settings().broker_url is None:
+        return True
     try:
         with _publisher().connection_for_write() as connection:
             connection.default_channel.queue_declare(Lane.SHORT.value)
-    except Exception:
+    except Exception as error:
+        note("the broker does not answer", "warning", reason=str(error).partition("\n")[0])
         return False
     return True
 
 
-def _transport() -> dict[str, Any]:
-    url = settings().broker_url
-    if url is None:
-        file = URL.create("sqlite", database=str(settings().embedded_file("broker.sqlite")))
-        return {
-            "broker_url": str(file),
-            "broker_transport": "steadyplant_app.jobs.embedded:Transport",
-            "broker_transport_options": {"max_retries": 0, "connect_args": {"timeout": 1}},
-        }
-    if not url.startswith(("redis://", "rediss://")):
-        raise SetupError(
-            "STEADYPLANT_BROKER_URL must be redis://HOST:PORT/DB, or unset for the embedded one."
-        )
-    options = {
-        "global_keyprefix": settings().broker_prefix,
-        "socket_connect_timeout": 1,
-        "socket_timeout": 3,
-        "socket_keepalive": True,
-        "max_retries": 0,
+def _address(url: str) -> dict[str, Any]:
+    """kombu checks no certificate unless told to, and any `ssl_` option in the URL replaces all of ours."""
+    if not url.startswith("rediss://"):
+        return {"broker_url": url}
+    given = parse_url(url).get("ssl", {})
+    checks = given.get("ssl_cert_reqs") != ssl.CERT_NONE
+    parts = urlsplit(url)
+    rest = "&".join(option for option in parts.query.split("&") if not option.startswith("ssl_"))
+    return {
+        "broker_url": parts._replace(query=rest).geturl(),
+        "broker_use_ssl": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": checks, **given},
     }
-    return {"broker_url": url, "broker_transport_options": options}

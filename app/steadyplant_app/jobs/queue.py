@@ -1,4 +1,4 @@
-"""The API's side of the queue. The worker's side is `worker.ledger`."""
+"""The API's side of the queue. The worker's side is `steadyplant_worker.claims`."""
 
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ NO_WORKER = "No worker is alive, so jobs wait. Start one with `steadyplant worke
 
 
 def submit(row: Outcome, kind: str, lane: Lane, idempotency: Idempotency | None) -> Accepted:
-    """Store the row together with a job for `worker.tasks.<kind>` to complete it."""
+    """Store the row together with a job for `steadyplant_worker.tasks.<kind>` to complete it."""
     stored = made_earlier(type(row), idempotency)
     if stored is None:
         _require_room()

@@ -32,7 +32,7 @@ class JobRow(Listed):
     noun = "job"
 
     kind: Mapped[str]
-    """The module of `worker.tasks` that does it."""
+    """The module of `steadyplant_worker.tasks` that does it."""
     lane: Mapped[str]
     resource: Mapped[str]
     """The table of what it makes."""

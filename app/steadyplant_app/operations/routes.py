@@ -34,11 +34,11 @@ async def get_health() -> Health:
 
 @router.get("/readyz", openapi_extra=PUBLIC)
 def get_readiness() -> Readiness:
-    """The store and the broker answer; otherwise a 503 says which does not."""
+    """The store answers, and the broker if there is one; otherwise a 503 says which does not."""
     with reading() as db:
         workers = len(live_workers(db))
     if not broker_answers():
-        raise SetupError("The broker does not answer. Jobs are accepted, and will run once it is back.")
+        raise SetupError("The broker does not answer. Jobs still run, and start a little later.")
     return Readiness(workers=workers, warning=None if workers else NO_WORKER)
 
 

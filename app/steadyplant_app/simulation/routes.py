@@ -5,6 +5,7 @@ from anyio import to_thread
 from fastapi import Request, Response
 from pydantic import Field
 
+from steadyplant.base.columns import unused_name
 from steadyplant.base.schema import Schema
 from steadyplant.errors import LimitError
 from steadyplant.logs import ReadOptions, read_signals, write_csv
@@ -103,8 +104,10 @@ def _reply(model: ModelCore, simulation: Simulation, as_csv: bool) -> Response:
     rows = len(simulation.outputs[model.definition.outputs[0]])
     time = np.round(np.arange(rows) * model.definition.sample_time, 12)
     # As columns, so that they stay with the numbers when the reply is saved to a file.
+    outputs = simulation.outputs
     flags = {
-        name: np.full(rows, int(getattr(simulation, name))) for name in ("within_certificate", "within_data")
+        unused_name(flag, outputs): np.full(rows, int(getattr(simulation, flag)))
+        for flag in ("within_certificate", "within_data")
     }
-    table = write_csv({"time": time, **simulation.outputs, **flags})
+    table = write_csv({unused_name("time", outputs): time, **outputs, **flags})
     return Response(table, media_type=CSV, headers={"X-Start": simulation.start})

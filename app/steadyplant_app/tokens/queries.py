@@ -10,6 +10,10 @@ from steadyplant_app.store.database import reading, writing
 from steadyplant_app.tokens.tables import TokenRow
 
 
+def new_secret() -> str:
+    return f"sp_{token_urlsafe(32)}"
+
+
 def digest(secret: str) -> str:
     """A secret of 256 random bits needs no salt and no slow hash."""
     return sha256(secret.encode()).hexdigest()
@@ -23,7 +27,7 @@ def all_tokens() -> list[TokenRow]:
 
 def create_token(name: str, scope: str) -> str:
     """Return the secret, which is kept nowhere."""
-    secret = f"sp_{token_urlsafe(32)}"
+    secret = new_secret()
     with writing() as db:
         if db.scalar(select(TokenRow).filter_by(name=name, revoked_at=None)):
             raise ConflictError(f"There is a token named {name!r}. Revoke it, or choose another name.")

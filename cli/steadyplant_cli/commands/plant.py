@@ -29,4 +29,4 @@ def command(
     if file is None:
         print(text, end="")
     else:
-        file.write_text(text)
+        file.write_text(text, encoding="utf-8", newline="")

@@ -10,7 +10,9 @@ from steadyplant_app.jobs.tables import CheckpointRow, JobRow, Lane, Status
 from steadyplant_app.journal import note
 from steadyplant_app.settings import settings
 from steadyplant_app.store.columns import StoreClock, now
-from steadyplant_app.store.database import reading, writing
+from steadyplant_app.store.database import engine, reading, writing
+
+_QUEUED_LANES = select(JobRow.lane).filter_by(status=Status.QUEUED).distinct()
 
 
 @dataclass(frozen=True)
@@ -91,18 +93,16 @@ def record_crash(claim: Claim, cause: str, *only_if: ColumnElement[bool]) -> Non
 def reclaim_silent_jobs() -> None:
     silent = JobRow.heartbeat < StoreClock() - settings().lease_seconds
     with reading() as db:
-        claims = [
+        lapsed = [
             Claim.of(row) for row in db.scalars(select(JobRow).where(JobRow.status == Status.RUNNING, silent))
         ]
-    for claim in claims:
+    for claim in lapsed:
         record_crash(claim, "its worker fell silent", silent)
 
 
 def lanes_with_work() -> list[Lane]:
-    with reading() as db:
-        return [
-            Lane(lane) for lane in db.scalars(select(JobRow.lane).filter_by(status=Status.QUEUED).distinct())
-        ]
+    with engine().connect() as connection:
+        return [Lane(lane) for lane in connection.scalars(_QUEUED_LANES).all()]
 
 
 def _change(db: Session, claim: Claim, *only_if: ColumnElement[bool], **columns: object) -> bool:
