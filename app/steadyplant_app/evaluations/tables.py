@@ -1,3 +1,5 @@
+from typing import Any
+
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -13,3 +15,4 @@ class EvaluationRow(Outcome):
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True)
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
     scores: Mapped[Scores | None] = mapped_column(Document(Scores))
+    change: Mapped[dict[str, Any] | None]

@@ -1,4 +1,4 @@
-"""A name for everything, and the files of datasets in pieces."""
+"""A name for everything, an evaluation's `change`, and the files of datasets in pieces."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,7 @@ CHUNK_BYTES = 2**25
 def upgrade() -> None:
     for table in ("evaluations", "verifications", "trials"):
         op.add_column(table, sa.Column("name", sa.Text(), nullable=True))
+    op.add_column("evaluations", sa.Column("change", sa.JSON(none_as_null=True), nullable=True))
     _cut_files_into_chunks()
 
 
