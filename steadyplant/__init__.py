@@ -1,18 +1,29 @@
 """Recurrent models of plants, with stability certificates that anyone can re-check."""
 
-from os import PathLike
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from steadyplant.models.core import ModelCore
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.2.0"
 
+# Loaded on first use, so that `import steadyplant`, the client and the commands do not wait for the compiler.
+_HOMES = {
+    "fit": "fitting",
+    "load": "model",
+    "Model": "model",
+    "Controller": "results.control",
+    "SteadyplantError": "errors",
+    "InputError": "errors",
+    "LimitError": "errors",
+    "TrainingError": "errors",
+}
+__all__ = list(_HOMES)
 
-def load(file: str | PathLike[str] | bytes) -> "ModelCore":
-    """The model in a file, given by its path or its content, once its certificate has been checked again."""
-    # Imported here, so that `import steadyplant` does not wait for the compiler.
-    from steadyplant.base.files import read
-    from steadyplant.models.importing import from_file
 
-    return from_file(read(file))
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'steadyplant' has no attribute {name!r}")
+    return getattr(import_module(f"steadyplant.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -9,9 +9,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from steadyplant.base.files import File, write
+from steadyplant.base.frames import Table, to_frame
 from steadyplant.base.names import find_name
 from steadyplant.client.controller import Controller
-from steadyplant.client.frames import CSV_DIALECT, Table, is_file, to_columns, to_file, to_frame
+from steadyplant.client.frames import CSV_DIALECT, is_file, to_columns, to_file
 from steadyplant.client.replies import (
     Accepted,
     Certificate,

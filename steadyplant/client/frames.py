@@ -1,26 +1,13 @@
 """From data frames, mappings and files to what the service reads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol
-
-import numpy as np
-import polars as pl
-import polars.selectors as cs
+from typing import Any
 
 from steadyplant.base.files import File, read
+from steadyplant.base.frames import Table, to_frame
 from steadyplant.base.names import find_name
-from steadyplant.errors import InputError
-
-
-class PandasFrame(Protocol):
-    """Known by what it does, so that pandas need not be installed."""
-
-    def to_csv(self, *arguments: Any, **options: Any) -> Any: ...
-
-
-Table = pl.DataFrame | PandasFrame | Mapping[str, Any]
 
 CSV_DIALECT = {"encoding": "utf_8", "separator": "comma", "decimal": "point", "header_line": 1}
 """How tables are written, so that the reader need not guess it."""
@@ -39,48 +26,6 @@ def to_file(source: Table | File, name: str = "log.csv") -> tuple[str, bytes]:
     return name, to_frame(source).write_csv().encode()
 
 
-def to_frame(table: Table) -> pl.DataFrame:
-    """With durations in seconds. A pandas index becomes a column, unless it only numbers the rows."""
-    if isinstance(table, Mapping):
-        table = _from_columns(table.items())
-    elif not isinstance(table, pl.DataFrame):
-        table = _from_columns(_with_index(table).items())
-    return table.with_columns(cs.duration().dt.total_seconds(fractional=True).round(9))
-
-
 def to_columns(table: Table, names: Sequence[str]) -> dict[str, list[Any]]:
     """Those columns of a table that are among the named signals."""
     return {column.name: column.to_list() for column in to_frame(table) if find_name(column.name, names)}
-
-
-def _from_columns(columns: Iterable[tuple[Any, Any]]) -> pl.DataFrame:
-    series = [_series(str(name), values) for name, values in columns]
-    names = [column.name for column in series]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise InputError(f"Two columns, or a column and the index, share the name {repeated!r}. Rename one.")
-    if len({len(column) for column in series}) > 1:
-        counts = ", ".join(f"{column.name!r} has {len(column)}" for column in series)
-        raise InputError(f"Every column needs the same number of rows, but {counts}.")
-    return pl.DataFrame(series)
-
-
-def _with_index(frame: Any) -> Any:
-    if not hasattr(frame, "columns"):
-        raise InputError(
-            f"A {type(frame).__name__} has no column names. Give a data frame, or a mapping of columns."
-        )
-    if any(frame.index.names) or frame.index.dtype.kind in "fmM":
-        return frame.reset_index(names=[name or "time" for name in frame.index.names], allow_duplicates=True)
-    return frame
-
-
-def _series(name: str, values: Any) -> pl.Series:
-    if np.isscalar(values):
-        raise InputError(f"The column {name!r} is a single value. Give a list, with a value for each row.")
-    if hasattr(values, "iloc"):
-        # polars would need pyarrow for any column of pandas but plain numbers and times.
-        plain = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
-        values = values.to_numpy() if plain else values.to_numpy(dtype=object, na_value=None).tolist()
-    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
-        values = values.astype(f"{values.dtype.kind}8[ns]")  # polars knows no whole seconds.
-    return pl.Series(name, values, strict=False)

@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
 from pydantic_core import from_json, to_json
 
+from steadyplant.base.progress import progress_bar, stage_with_loss
 from steadyplant.client.replies import Accepted, Job, Stored
 from steadyplant.errors import InputError, SteadyplantError
 
@@ -135,10 +136,10 @@ class Session:
     def wait(self, job: Accepted | str, timeout: float | None = None) -> Any:
         """The JSON of what the job made. After `timeout` seconds, a TimeoutError leaves it running."""
         started = time.monotonic()
-        with _bar(self.progress) as show:
+        with progress_bar(self.progress) as show:
             found = self.job(job)
             while found.status in ("queued", "running"):
-                show(found)
+                show(found.progress.fraction, _doing(found))
                 waited = time.monotonic() - started
                 if timeout is not None and waited > timeout:
                     raise TimeoutError(f"The job {found.id} is still {found.status} after {timeout:g} s.")
@@ -168,25 +169,5 @@ def _as_lists(value: Any) -> Any:
     return value.to_list() if hasattr(value, "to_list") else value.tolist()
 
 
-@contextmanager
-def _bar(wanted: bool) -> Iterator[Callable[[Job], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-    )
-    hidden = not (wanted and (console.is_terminal or console.is_jupyter))
-    with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
-        task = bar.add_task("", total=1)
-        yield lambda job: bar.update(task, completed=job.progress.fraction, description=_doing(job))
-
-
 def _doing(job: Job) -> str:
-    loss = job.progress.validation_loss
-    stage = job.warning or job.progress.stage or job.status
-    return stage if loss is None else f"{stage}, validation loss {loss:.3g}"
+    return stage_with_loss(job.warning or job.progress.stage or job.status, job.progress.validation_loss)

@@ -12,22 +12,22 @@ from steadyplant.models.core import ModelCore
 from steadyplant.models.report import Scores
 
 
-def evaluate(model: ModelCore, log: Log) -> Scores:
-    """On any log that has the model's signals. Each record's first 50 rows only give its initial state."""
+def stretches_of(model: ModelCore, log: Log) -> list[Stretch]:
+    """The log's records at the model's sample time. Each one's first 50 rows only give its initial state."""
     definition = model.definition
-    signals, selection = (
-        (definition.inputs, definition.outputs),
-        Selection(sample_time=definition.sample_time),
-    )
+    asked = log, definition.inputs, definition.outputs, Selection(sample_time=definition.sample_time)
     if isinstance(definition.architecture, Continuous):
-        events = prepare_events(log, *signals, selection, definition.architecture).records
-        if (
-            scores := score_flow(definition, model.weights, [Stretch.of(record) for record in events])
-        ) is None:
+        return [Stretch.of(record) for record in prepare_events(*asked, definition.architecture).records]
+    return [Stretch.of(record) for record in prepare(*asked).records]
+
+
+def evaluate(model: ModelCore, log: Log) -> Scores:
+    """On any log that has the model's signals."""
+    definition, stretches = model.definition, stretches_of(model, log)
+    if isinstance(definition.architecture, Continuous):
+        if (scores := score_flow(definition, model.weights, stretches)) is None:
             raise InputError("The dataset has no measured states to score, after each run's first.")
         return scores
-    prepared = prepare(log, *signals, selection)
-    stretches = [Stretch.of(record) for record in prepared.records]
     if not measured_rows(records := [stretch.scored for stretch in stretches]):
         raise InputError(
             "The dataset has no measured outputs to score, after the rows that give the initial state."

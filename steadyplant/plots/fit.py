@@ -11,7 +11,8 @@ from steadyplant.base.arrays import Array
 from steadyplant.base.record import Record
 from steadyplant.families.family import Continuous
 from steadyplant.identification.continuous import from_starts
-from steadyplant.logs import LogSummary
+from steadyplant.identification.evaluation import stretches_of
+from steadyplant.logs import Log, LogSummary
 from steadyplant.models.core import ModelCore
 from steadyplant.models.report import OutputScores, Scores
 from steadyplant.plots.chart import Axis, Chart, Panel, Role, Shape, Trace, View, band
@@ -45,6 +46,11 @@ class Comparison:
             np.concatenate(simulated),
         )
 
+    @classmethod
+    def on(cls, model: ModelCore, log: Log) -> "Comparison":
+        """Of a whole log, as an evaluation scores it."""
+        return cls.of(model, stretches_of(model, log), log.summary, tested=True)
+
 
 def _free_runs(model: ModelCore, stretches: list[Stretch]) -> Iterator[tuple[Record, Array]]:
     return ((stretch.scored, free_run(model, stretch)) for stretch in stretches if len(stretch.scored))
@@ -59,10 +65,10 @@ def _flow_runs(model: ModelCore, stretches: list[Stretch]) -> Iterator[tuple[Rec
         yield replace(record, inputs=inputs), model.flow_function.follow(record.inputs, record.outputs[0])
 
 
-def fit_chart(model: ModelCore, comparison: Comparison, view: View) -> Chart:
-    """A panel for each output, and a lower one for each input."""
+def fit_chart(model: ModelCore, comparison: Comparison, view: View, scores: Scores | None = None) -> Chart:
+    """A panel for each output, and a lower one for each input. `scores` are by default those of the test."""
     definition, line = model.definition, comparison.line
-    scores = model.report.scores.test
+    scores = scores or model.report.scores.test
 
     def trace(name: str, role: Role, values: Array, shape: Shape = "line") -> Trace:
         rows = np.flatnonzero(np.isfinite(values))

@@ -1,0 +1,44 @@
+"""From logs to a certified model, in the calling process."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from steadyplant.identification.origin import Origin
+from steadyplant.logs import Data
+from steadyplant.model import Model
+
+
+def fit(
+    data: Data,
+    inputs: Sequence[str] | str | None = None,
+    outputs: Sequence[str] | str | None = None,
+    *,
+    validation: Data | None = None,
+    test: Data | None = None,
+    read: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    **spec: Any,
+) -> Model:
+    """Train a model of how the `outputs` answer the `inputs`, certify it, and judge its fitness for use.
+
+    - `data` is a path, a polars or pandas frame, a mapping from names to arrays, or a list of them, one for
+      each experiment. Rows with no time column are one second apart, unless `sample_time` is given.
+    - `validation` and `test` are further logs, to use in place of shares of `data`.
+    - `read` holds options of the reader, such as `{"date_order": "dmy"}`.
+    - `progress` shows a bar in a terminal or a notebook. Ctrl-C stops the training and all its threads.
+    - Further keywords are the fields of `POST /v1/models`, such as `architecture={"family": "gru"}`,
+      `delay={"qa": 3}` or `training={"max_seconds": 10}`.
+
+    Raises `InputError` for a log or a keyword that cannot be used, before any training.
+
+    >>> model = sp.fit("tank.csv", inputs=["qa", "qb"], outputs=["h1", "h2"])
+    >>> model.fitness.verdict, model.certificate.delta_iss.certified
+    ('fit', True)
+    """
+    signals = {
+        role: [names] if isinstance(names, str) else names
+        for role, names in (("inputs", inputs), ("outputs", outputs))
+        if names is not None
+    }
+    origin = Origin.of(data, signals | spec, read, validation, test)
+    return Model.of(origin.train(progress), origin)

@@ -1,0 +1,380 @@
+"""The model that `fit` and `load` return. Each method calls the layers below, and does no more."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from os import PathLike, cpu_count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+
+from steadyplant import verification
+from steadyplant.analysis.gains import GainsRequest, gains
+from steadyplant.analysis.linearization import linearize
+from steadyplant.base import files
+from steadyplant.base.keywords import spec_of
+from steadyplant.base.names import match_names
+from steadyplant.base.progress import interruptible
+from steadyplant.base.record import Record
+from steadyplant.base.schema import Range, Schema
+from steadyplant.base.signals import to_columns
+from steadyplant.control import controller as mpc
+from steadyplant.control.spec import ControllerSpec
+from steadyplant.errors import InputError
+from steadyplant.estimation.predictor import Predictor
+from steadyplant.estimation.schemas import PredictionRequest
+from steadyplant.export.c import to_c
+from steadyplant.export.fmu import to_fmu
+from steadyplant.identification import evaluate
+from steadyplant.identification.origin import Origin, timed_log
+from steadyplant.logs import Data
+from steadyplant.models import file as model_file
+from steadyplant.models.certify import recertify
+from steadyplant.models.core import History, ModelCore
+from steadyplant.models.flow import FlowRun
+from steadyplant.models.importing import from_file
+from steadyplant.models.report import ModelScores
+from steadyplant.plots.chart import View
+from steadyplant.plots.fit import Comparison, fit_chart
+from steadyplant.results.control import Controller
+from steadyplant.results.quality import Certificate, Evaluation, Fitness, model_summary
+from steadyplant.results.responses import Gains, Linearization
+from steadyplant.results.result import drawn
+from steadyplant.results.rows import history_of, rows_of
+from steadyplant.results.runs import Prediction, Simulation, Trajectory
+from steadyplant.results.summary import Shown, Summary
+from steadyplant.results.verifications import AnyKind, shown
+from steadyplant.verification.replay import attach
+from steadyplant.verification.results import AnyVerification
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+Options = Mapping[str, Any]
+Destination = str | PathLike[str]
+Content = TypeVar("Content", str, bytes)
+
+_VERIFICATIONS: dict[str, type[verification.spec.Spec]] = {
+    "reachable_set": verification.ReachableSetSpec,
+    "robustness": verification.RobustnessSpec,
+    "mismatch": verification.MismatchSpec,
+}
+
+
+class _Ranges(Schema):
+    input_range: dict[str, Range]
+
+
+class _Levels(Schema):
+    inputs: dict[str, float]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model(Shown, ModelCore):
+    """A model of a plant. Its equations and weights never change: training further gives a new model.
+
+    Wherever a method takes rows, they may be a path, a polars or pandas frame, or a mapping from names to
+    arrays, and `read` holds options of the reader. All values are in the plant's units.
+    """
+
+    certificate: Certificate
+    """What is proved about the model's stability. It says nothing of whether the model is right."""
+    verifications: list[AnyKind] = field(default_factory=list, init=False)
+    """What `verify` has found since the model was fitted or loaded. `save` and `to_html` include them."""
+    _origin: Origin | None = field(default=None, init=False)
+    _attachments: dict[str, Any] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "certificate", Certificate.of(self.certificate))
+
+    @classmethod
+    def of(cls, core: ModelCore, origin: Origin | None = None) -> Self:
+        model = cls(**{part.name: getattr(core, part.name) for part in fields(ModelCore)})
+        object.__setattr__(model, "_origin", origin)
+        return model
+
+    def summary(self) -> Summary:
+        return model_summary(self, self.certificate)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the inputs, in the model's order."""
+        return self.definition.inputs
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs, in the model's order."""
+        return self.definition.outputs
+
+    @property
+    def sample_time(self) -> float:
+        """Seconds from one row to the next."""
+        return self.definition.sample_time
+
+    @property
+    def family(self) -> str:
+        """The kind of equations, such as `linear` or `gru`. `definition.architecture` has their sizes."""
+        return self.definition.architecture.family
+
+    @property
+    def input_range(self) -> dict[str, Range]:
+        """The range of each input that was to be certified."""
+        return self.definition.input_range
+
+    @property
+    def fitness(self) -> Fitness:
+        """Whether the model is right: its `verdict` is `fit`, `doubtful` or `unfit`, with `reasons`."""
+        return Fitness.of(self.report.fitness)
+
+    @property
+    def scores(self) -> ModelScores:
+        """On the `training`, `validation` and `test` rows. `report` has the rest of what training found."""
+        return self.report.scores
+
+    @property
+    def notes(self) -> list[str]:
+        """Which rows were left out and why; after `fit`, also every guess that the reader made."""
+        guesses = self._origin.log.summary.notes if self._origin else []
+        return [*guesses, *(self.report.data.notes if self.report.data else [])]
+
+    def plot(self, data: Data | None = None, read: Options | None = None) -> "Figure":
+        """Measured against simulated outputs, as a Plotly figure: on `data`, or else on the log of `fit`.
+
+        Of that log it shows the test rows, or all rows if it was too short to spare any. A model file holds
+        no data, so without `data` a loaded model shows its step responses.
+        """
+        if data is not None:
+            return self.evaluate(data, read).plot()
+        if self._comparison is None:
+            return self.gains().plot()
+        return drawn(fit_chart(self, self._comparison, View()))
+
+    @cached_property
+    def _comparison(self) -> Comparison | None:
+        if self._origin is None:
+            return None
+        stretches, log = self._origin.to_show()
+        return Comparison.of(self, stretches, log.summary, tested=self.scores.test is not None)
+
+    def gains(self, **fields: Any) -> Gains:
+        """Signed steady-state gains, dead times and step responses, with their uncertainty.
+
+        The keywords are the fields of `POST /v1/models/{id}/gains`: `operating_point`, `step` and `horizon`.
+
+        >>> model.gains(operating_point={"qa": 1.6, "qb": 2.0}).gains["h1"]["qb"].gain > 0
+        True
+        """
+        return Gains.of(gains(self, spec_of(GainsRequest, fields)), model=self)
+
+    def linearize(self, inputs: Mapping[str, float]) -> Linearization:
+        """The equilibrium under these constant inputs, and A, B, C, D around it.
+
+        >>> model.linearize({"qa": 1.6, "qb": 2.0}).spectral_radius < 1
+        True
+        """
+        return Linearization.of(linearize(self, spec_of(_Levels, {"inputs": inputs}).inputs), model=self)
+
+    def simulate(
+        self,
+        inputs: Data,
+        state: Sequence[float] | None = None,
+        history: Data | History | None = None,
+        initial: Mapping[str, float] | None = None,
+        read: Options | None = None,
+    ) -> Simulation:
+        """Free-run outputs, row for row with the inputs.
+
+        The run goes on from the `state` of an earlier one, or follows a `history` of inputs and measured
+        outputs; a model in continuous time can start from `initial` outputs. With none of these, rows that
+        have measured outputs start from their first 50, and other rows start at rest under the first input.
+
+        >>> run = model.simulate({"qa": [1.6] * 100, "qb": [2.0] * 100})
+        >>> run.to_frame().columns, run.within_certificate
+        (['time', 'qa', 'qb', 'h1', 'h2'], True)
+        """
+        rows = rows_of(self.definition, inputs, read)
+        if state is None and history is None and initial is None and np.isfinite(rows.outputs).any():
+            found = self.simulate_record(rows)
+        else:
+            past = None if history is None else history_of(self.definition, history, read)
+            found = super().simulate(dict(zip(self.inputs, rows.inputs.T, strict=True)), state, past, initial)
+        return Simulation.of(found, model=self, rows=rows)
+
+    def predict(
+        self,
+        history: Data | None = None,
+        inputs: Data | None = None,
+        read: Options | None = None,
+        **fields: Any,
+    ) -> Prediction:
+        """An estimate of the outputs now, from the rows just measured, and a forecast under planned `inputs`.
+
+        With the `state` of the last prediction, `history` holds only the rows since then. Further keywords
+        are the fields of `POST /v1/models/{id}/predict`.
+
+        >>> forecast = model.predict("next_week.csv", inputs={"qa": [1.8] * 20, "qb": [2.0] * 20})
+        >>> forecast.low["h1"][-1] < forecast.outputs["h1"][-1] < forecast.high["h1"][-1]
+        True
+        """
+        plan = Record(np.empty(0), np.empty((0, len(self.inputs))), np.empty((0, len(self.outputs))))
+        if inputs is not None:
+            plan = rows_of(self.definition, inputs, read)
+            fields["inputs"] = to_columns(plan.inputs, self.inputs)
+        if history is not None:
+            fields["history"] = history_of(self.definition, history, read)
+        return Prediction.of(
+            self._predictor.predict(spec_of(PredictionRequest, fields)), model=self, rows=plan
+        )
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self)
+
+    def flow(  # type: ignore[override]
+        self, initial: Mapping[str, float], inputs: Data, times: Sequence[float]
+    ) -> Trajectory:
+        """For a model in continuous time: the outputs at any `times`, in seconds from the `initial` outputs.
+
+        `inputs` has a row for each control period.
+        """
+        if not isinstance(inputs, Mapping):
+            inputs = to_columns(rows_of(self.definition, inputs).inputs, self.inputs)
+        run = spec_of(FlowRun, {"initial": initial, "inputs": inputs, "times": times})
+        return Trajectory.of(super().flow(run), model=self, times=run.times)
+
+    def evaluate(self, data: Data, read: Options | None = None) -> Evaluation:
+        """Score a free run on another log. The first 50 rows of each run only give the initial state.
+
+        >>> model.evaluate("next_week.csv").fit > 80
+        True
+        """
+        log = timed_log(data, read, self.sample_time)
+        return Evaluation.of(evaluate(self, log), model=self, log=log)
+
+    def verify(
+        self,
+        kind: str = "reachable_set",
+        data: Data | None = None,
+        mismatch: verification.Mismatch | None = None,
+        read: Options | None = None,
+        progress: bool = True,
+        **spec: Any,
+    ) -> AnyKind:
+        """Bound what the model does, or how far the plant is from it.
+
+        A `reachable_set` bounds the outputs, `robustness` their answer to a perturbation, and `mismatch`
+        their distance from the plant's, on `data` that the model has not seen.
+        Given a `mismatch`, a reachable set speaks of the plant too. Further keywords are the fields of
+        `POST /v1/models/{id}/verifications`.
+
+        >>> model.verify(horizon=100, safe_set={"h1": (-1, 5)}).safe
+        True
+        """
+        [kind] = match_names([kind], list(_VERIFICATIONS), "kind of verification")
+        if (data is not None and kind != "mismatch") or (mismatch is not None and kind != "reachable_set"):
+            raise InputError("Only a mismatch takes `data`, and only a reachable_set takes a `mismatch`.")
+        asked, bound = spec_of(_VERIFICATIONS[kind], spec), self._bound(mismatch)
+        log = None if data is None else timed_log(data, read, self.sample_time)
+        seen = list(self._origin.seen()) if self._origin else []
+        with interruptible(progress) as advance:
+            found = verification.verify(self, asked, bound, log, seen, cpu_count() or 1, advance)
+        self.verifications.append(shown(found, self))
+        return self.verifications[-1]
+
+    def _bound(self, mismatch: verification.Mismatch | None) -> verification.MismatchBound | None:
+        if mismatch is None:
+            return None
+        if (
+            not isinstance(mismatch, verification.Mismatch)
+            or mismatch.model_sha256 != self.certificate.model_sha256
+        ):
+            raise InputError('`mismatch` must be what this same model\'s verify("mismatch", data) gave.')
+        return mismatch.bound
+
+    def controller(self, mismatch: verification.Mismatch | None = None, **spec: Any) -> Controller:
+        """A predictive controller. A `mismatch` from `verify` tightens its output limits.
+
+        The keywords are the fields of `POST /v1/controllers`. What is left out is chosen from the model.
+
+        >>> model.controller(input_limits={"qa": (1.0, 2.2)}).design.input_limits["qa"]
+        (1.0, 2.2)
+        """
+        bound = self._bound(mismatch)
+        return Controller(
+            mpc.Controller(self, spec_of(ControllerSpec, spec), bound.bounds if bound else None)
+        )
+
+    def certify(self, input_range: Mapping[str, Range]) -> "Model":
+        """The same weights as a new model, certified, if they can be, for other ranges of some inputs.
+
+        >>> model.certify({"qa": (1.0, 2.0)}).input_range["qa"]
+        (1.0, 2.0)
+        """
+        return Model.of(
+            recertify(self, spec_of(_Ranges, {"input_range": input_range}).input_range), self._origin
+        )
+
+    def train_further(
+        self,
+        data: Data,
+        *,
+        validation: Data | None = None,
+        test: Data | None = None,
+        read: Options | None = None,
+        progress: bool = True,
+        **spec: Any,
+    ) -> "Model":
+        """A new model with the same equations, trained on from these weights. Keywords are as in `fit`."""
+        spec = {"inputs": self.inputs, "outputs": self.outputs} | spec
+        origin = Origin.of(data, spec, read, validation, test, self, self._origin)
+        return Model.of(origin.train(progress), origin)
+
+    def save(self, path: Destination) -> Path:
+        """Write the model, its certificate and verifications as one file, for `load` and `check`.
+
+        >>> sp.load(model.save("copy.safetensors")).certificate == model.certificate
+        True
+        """
+        stored = self._attachments.get("verifications", [])
+        newest_first = [*(found.model_dump() for found in reversed(self.verifications)), *stored]
+        content = model_file.dumps(self, self._attachments)
+        return files.write(path, attach(content, map(AnyVerification.model_validate, newest_first)))
+
+    def to_c(self, path: Destination | None = None, **options: Any) -> str:
+        """One step as C99 source with no dependencies, written to `path` if that is given.
+
+        It starts at rest under the inputs `start`, and every identifier in it begins with `name`.
+
+        >>> "tank_step" in model.to_c(start={"qa": 1.6}, name="tank")
+        True
+        """
+        return _written(path, to_c(self, **options))
+
+    def to_onnx(self, path: Destination | None = None, **options: Any) -> bytes:
+        """One step as an ONNX graph, state in and state out. It takes `path` and `start` as `to_c` does."""
+        from steadyplant.export.onnx import to_onnx  # Slow to load.
+
+        return _written(path, to_onnx(self, **options))
+
+    def to_fmu(self, path: Destination | None = None, **options: Any) -> bytes:
+        """A co-simulation FMU. It takes `path`, `start` and `name` as `to_c` does."""
+        return _written(path, to_fmu(self, **options))
+
+
+def _written(path: Destination | None, content: Content) -> Content:
+    if path is not None:
+        files.write(path, content.encode() if isinstance(content, str) else content)
+    return content
+
+
+def load(file: files.File) -> Model:
+    """The model in a file, given by its path or its content, once its certificate has been checked again.
+
+    >>> sp.load("tank.safetensors").inputs
+    ['qa', 'qb']
+    """
+    content = files.read(file)
+    model = Model.of(from_file(content))
+    model._attachments.update(model_file.unpack(content)[1])
+    return model

@@ -1,0 +1,136 @@
+"""A predictive controller as a loop uses it, its moves, and its trials."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import polars as pl
+
+from steadyplant.base.keywords import spec_of
+from steadyplant.base.progress import interruptible
+from steadyplant.base.schema import Schema
+from steadyplant.control import controller, spec, trial
+from steadyplant.control.design import Design
+from steadyplant.models.core import ModelCore
+from steadyplant.plots.chart import Chart, View
+from steadyplant.plots.loop import loop_chart
+from steadyplant.plots.wording import counted, duration, number, span, words
+from steadyplant.results.result import Plotted, Result, timed_frame, verdict_notes
+from steadyplant.results.summary import Shown, Summary
+
+
+class Move(Result, spec.Step):
+    """The `input` to apply now, with a `status` and `notes` on whatever is amiss."""
+
+    def summary(self) -> Summary:
+        rows = [(self._labelled(name), number(level, 6)) for name, level in self.input.items()]
+        return Summary(f"Move: {self.status}", rows, notes=self.notes)
+
+
+class _Run(Schema):
+    scenario: trial.Scenario
+    scores: trial.TrialScores
+    trajectories: trial.Trajectories
+
+
+class Trial(Plotted, _Run):
+    """A closed-loop run: its `scenario`, `scores` and `trajectories`."""
+
+    _design: Design
+
+    def summary(self) -> Summary:
+        rows = [
+            (self._labelled(name), number(score.mean_absolute_error, 3), number(score.offset, 3), "")
+            for name, score in self.scores.outputs.items()
+        ]
+        rows += [
+            (self._labelled(n), "", "", number(score.travel, 3)) for n, score in self.scores.inputs.items()
+        ]
+        header = ("", "Mean absolute error", "Offset", "Travel")
+        return Summary(f"Trial of {counted(self.scenario.steps, 'step')}", rows, header, self._cautions())
+
+    def to_frame(self) -> pl.DataFrame:
+        """The time in seconds, the inputs, the true outputs and each step's status."""
+        run = self.trajectories
+        return timed_frame(run.time, run.inputs, run.outputs, {"status": run.status})
+
+    def chart(self) -> Chart:
+        return loop_chart(
+            self._design, self.scenario, self.trajectories, self._model.definition.units, View()
+        )
+
+
+class Controller(Shown):
+    """A predictive controller, made by `Model.controller`.
+
+    It carries `state` from step to step. Set that to None to start afresh.
+    """
+
+    def __init__(self, stateless: controller.Controller) -> None:
+        self.stateless = stateless
+        self.state: str | None = None
+
+    @property
+    def design(self) -> Design:
+        """Every setting, those that were chosen for you included, and the `guarantees`."""
+        return self.stateless.design
+
+    def step(
+        self,
+        measurement: Mapping[str, float | None],
+        applied: Mapping[str, float],
+        reference: Mapping[str, Any],
+        **fields: Any,
+    ) -> Move:
+        """The next input. `applied` acted since the last measurement, and None or NaN is no measurement.
+
+        Further keywords are the fields of `POST /v1/controllers/{id}/step`.
+
+        >>> controller = model.controller()
+        >>> move = controller.step({"h1": 0.65, "h2": 0.66}, {"qa": 1.6, "qb": 2.0}, {"h1": 0.7, "h2": 0.7})
+        >>> move.status, list(move.input)
+        ('ok', ['qa', 'qb'])
+        """
+        signals = {"measurement": dict(measurement), "applied": dict(applied), "reference": dict(reference)}
+        asked = _with_nulls({"state": self.state, **signals, **fields})
+        found = self.stateless.step(spec_of(spec.StepRequest, asked))
+        self.state = found.state
+        return Move.of(found, model=self.stateless.model)
+
+    def trial(self, plant: ModelCore | None = None, progress: bool = True, **scenario: Any) -> Trial:
+        """Run the closed loop with a model as the `plant`, by default the controller's own.
+
+        Further keywords are the fields of `POST /v1/controllers/{id}/trials`. `state` is left as it is.
+
+        >>> trial = model.controller().trial(steps=100, reference={"h1": 0.7, "h2": 0.7})
+        >>> abs(trial.scores.outputs["h1"].offset) < 0.01
+        True
+        """
+        model, asked = self.stateless.model, spec_of(trial.Scenario, scenario)
+        with interruptible(progress) as advance:
+            loop = trial.Trial.of(self.stateless, plant or model, asked)
+            trajectories, scores = loop.run(lambda done: advance(done, "running the loop"))
+        return Trial.of(
+            _Run(scenario=asked, scores=scores, trajectories=trajectories), model=model, design=self.design
+        )
+
+    def summary(self) -> Summary:
+        design = self.design
+        rows = [("Horizon", f"{counted(design.horizon, 'sample')} of {duration(design.sample_time)}")]
+        limits = {**design.input_limits, **design.output_limits}
+        rows += [(f"Limits of {name}", span(ends)) for name, ends in limits.items()]
+        rows += [
+            (words(name), "guaranteed" if claim.holds else "not guaranteed")
+            for name, claim in design.guarantees
+            if hasattr(claim, "holds")
+        ]
+        title = f"Controller of {', '.join(design.outputs)} by {', '.join(design.inputs)}"
+        return Summary(title, rows, notes=verdict_notes(self.stateless.model))
+
+
+def _with_nulls(value: Any) -> Any:
+    """As the client sends it: what is not a finite number is no value."""
+    if isinstance(value, Mapping):
+        return {name: _with_nulls(entry) for name, entry in value.items()}
+    return None if isinstance(value, Real) and not math.isfinite(value) else value

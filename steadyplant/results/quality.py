@@ -1,0 +1,88 @@
+"""Whether a model is stable, and whether it is right."""
+
+import polars as pl
+
+from steadyplant.logs import Log
+from steadyplant.models import certificate, report
+from steadyplant.models.core import ModelCore
+from steadyplant.plots.chart import Chart, View
+from steadyplant.plots.fit import Comparison, fit_chart
+from steadyplant.plots.wording import duration, names, number, percent, rate, span
+from steadyplant.results.result import Plotted, Result
+from steadyplant.results.summary import Summary
+
+
+class Certificate(Result, certificate.Certificate):
+    """What is proved about the model's stability, for which inputs, and the witness that proves it."""
+
+    def headline(self) -> str:
+        """The strongest claim, in a few words."""
+        if self.delta_iss.certified:
+            return "incrementally stable"
+        return "input-to-state stable only" if self.iss.certified else "not certified"
+
+    def summary(self) -> Summary:
+        claim = self.delta_iss
+        rows = [
+            (name, f"certified, by {one.condition}" if one.certified else "NOT certified")
+            for name, one in (("Incremental ISS", claim), ("ISS", self.iss))
+        ]
+        if self.iss.certified:
+            ranges = (f"{name} {span(ends, 'inward')}" for name, ends in self.input_range.items())
+            rows.append(("For inputs", "any" if self.any_input else ", ".join(ranges)))
+        if claim.gain and claim.rate is not None:
+            rows.append(("Rate", f"{rate(claim.rate)} a sample"))
+            rows.append(("Settles within", duration(claim.settling_time, "up")))
+            for output, gains in claim.gain.items():
+                bounds = (f"{number(gain, 3, 'up')} from {name}" for name, gain in gains.items())
+                rows.append((f"Gain bound of {output}", ", ".join(bounds)))
+        rows.append(("Model", f"sha256 {self.model_sha256[:16]}"))
+        return Summary(f"Certificate: {self.headline()}", rows, notes=[claim.reason] if claim.reason else [])
+
+
+class Fitness(Result, report.Fitness):
+    """Whether the model is good enough to control with, and if not, why."""
+
+    def summary(self) -> Summary:
+        return Summary(f"Fitness for use: {self.verdict}", notes=self.reasons)
+
+
+class Evaluation(Plotted, report.Scores):
+    """The scores of a free run over a log. `plot()` shows the measured and the simulated outputs."""
+
+    _log: Log
+
+    def summary(self) -> Summary:
+        rows = [
+            (self._labelled(name), percent(scores.fit), number(scores.rmse, 3), f"{scores.rows:,}")
+            for name, scores in self.outputs.items()
+        ]
+        return Summary(f"Free run: FIT {percent(self.fit)}", rows, ("", "FIT", "RMSE", "Rows"))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each output."""
+        return pl.DataFrame(
+            [
+                {"output": name, "fit": s.fit, "rmse": s.rmse, "rows": s.rows}
+                for name, s in self.outputs.items()
+            ]
+        )
+
+    def chart(self) -> Chart:
+        return fit_chart(self._model, Comparison.on(self._model, self._log), View(), self)
+
+
+def model_summary(model: ModelCore, proof: Certificate) -> Summary:
+    """The verdict comes first."""
+    definition, found = model.definition, model.report
+    rows = [
+        ("Fitness for use", found.fitness.verdict),
+        ("Certificate", proof.headline()),
+        ("Family", definition.architecture.family),
+        ("Sample time", duration(definition.sample_time)),
+    ]
+    if scores := found.scores.test or found.scores.validation:
+        fits = [f"{name} {percent(output.fit)}" for name, output in scores.outputs.items()]
+        rows.append((f"FIT on {'test' if found.scores.test else 'validation'} rows", names(fits, 6)))
+    title = f"Model of {names(definition.outputs, 6)} from {names(definition.inputs, 6)}"
+    return Summary(title, rows, notes=found.fitness.reasons)

@@ -1,0 +1,78 @@
+"""The base of all results."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import polars as pl
+from pydantic import ConfigDict
+
+from steadyplant.base.schema import Schema
+from steadyplant.models.core import ModelCore
+from steadyplant.plots.chart import Chart
+from steadyplant.results.summary import Shown
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+class Result(Shown, Schema):
+    """Has the fields of the schema that is its last base, and keeps what it needs to draw them."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    _model: ModelCore
+
+    @classmethod
+    def of(cls, found: Schema, **context: Any) -> Self:
+        result = cast(Self, cls.model_construct(**dict(found)))
+        for name, value in context.items():
+            setattr(result, f"_{name}", value)
+        return result
+
+    def __eq__(self, other: object) -> bool:
+        """Equal fields are enough, so a result equals the plain schema that it was made of."""
+        return isinstance(other, Schema) and dict(self) == dict(other)
+
+    def _cautions(self) -> list[str]:
+        """What is known against the model or this use of it."""
+        notes = verdict_notes(self._model)
+        if not getattr(self, "within_certificate", True):
+            notes.append("The certificate does not cover this.")
+        if not getattr(self, "within_data", True):
+            notes.append("This leaves the range of the data that the model was trained on.")
+        return notes
+
+    def _labelled(self, signal: str) -> str:
+        unit = self._model.definition.units.get(signal)
+        return f"{signal} ({unit})" if unit else signal
+
+
+class Plotted(Result):
+    def chart(self) -> Chart:
+        raise NotImplementedError
+
+    def plot(self) -> "Figure":
+        """A Plotly figure. A notebook shows it; elsewhere call its `show()` or `write_html(path)`."""
+        return drawn(self.chart())
+
+
+def verdict_notes(model: ModelCore) -> list[str]:
+    """A verdict other than `fit` goes with everything that is drawn from the model."""
+    verdict, reasons = model.report.fitness.verdict, model.report.fitness.reasons
+    return [] if verdict == "fit" else [" ".join([f"The model is {verdict}.", *reasons[:1]])]
+
+
+def drawn(chart: Chart) -> "Figure":
+    from steadyplant.plots.figure import figure  # Plotly is slow to load.
+
+    return figure(chart)
+
+
+def timed_frame(time: Any, *signals: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
+    """A column whose name is already taken gets an underscore. The first signals keep theirs."""
+    columns: dict[str, Any] = {}
+    for name, values in [*(pair for group in signals for pair in group.items()), ("time", time)]:
+        while name in columns:
+            name += "_"
+        columns[name] = values
+    return pl.DataFrame({name: columns.pop(name), **columns})

@@ -1,0 +1,114 @@
+"""The methods of a model, and how their results show themselves."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import steadyplant as sp
+from steadyplant.verification.replay import check
+
+pytestmark = pytest.mark.xdist_group("library")
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+def results_of(model, log):
+    (qa, qb), (h1, h2) = model.inputs, model.outputs
+    controller, applied, reference = model.controller(), {qa: 1.6, qb: 2.0}, {h1: 0.7, h2: 0.7}
+    return [
+        model,
+        model.certificate,
+        model.fitness,
+        model.gains(),
+        model.linearize(applied),
+        model.simulate(log),
+        model.predict(log[:100], log[100:120]),
+        model.evaluate(log),
+        model.verify(horizon=20, safe_set={h1: (0, 2)}),
+        model.verify("robustness", horizon=20, perturbation={qa: 0.1}),
+        controller,
+        controller.step({h1: 0.65, h2: float("nan")}, applied, reference),
+        controller.trial(steps=10, reference=reference),
+    ]
+
+
+def test_every_result_is_short_and_keeps_a_hostile_name_as_text(log):
+    log = log.rename({"h1": HOSTILE})
+    model = sp.fit(log, ["qa", "qb"], [HOSTILE, "h2"], architecture={"family": "linear", "order": 4})
+    plotted = 0
+    for result in results_of(model, log):
+        assert len(repr(result)) < 2500 and str(result) == repr(result)
+        assert "<img" not in result._repr_html_()
+        if hasattr(result, "to_frame"):
+            assert len(result.to_frame())
+        if hasattr(result, "plot"):
+            figure = json.dumps(json.loads(result.plot().to_json()))
+            assert "&lt;img" in figure and "<img" not in figure
+            plotted += 1
+    assert plotted == 8
+    assert "&lt;img" in model._repr_html_()
+
+
+def test_a_simulation_is_the_same_from_any_kind_of_table_and_in_pieces(fitted, log, tmp_path):
+    inputs = log.select("time", "qa", "qb")
+    inputs.write_csv(tmp_path / "inputs.csv")
+    whole = fitted.simulate(inputs.drop("time").to_dict())
+    assert fitted.simulate(inputs) == fitted.simulate(tmp_path / "inputs.csv") == whole
+    rest = fitted.simulate(log[300:], state=fitted.simulate(inputs[:300]).state)
+    assert rest.outputs["h1"] == pytest.approx(whole.outputs["h1"][300:])
+    assert whole.to_frame().select(inputs.columns).equals(inputs)
+
+
+def test_a_history_is_one_table_or_as_the_service_takes_it(fitted, log):
+    past, plan = log[200:260], log[260:300]
+    apart = {"inputs": past.select("qa", "qb").to_dict(), "outputs": past.select("h1", "h2").to_dict()}
+    run = fitted.simulate(plan, history=past)
+    assert run == fitted.simulate(plan, history=apart) and run.start == "history"
+    assert np.abs(run.outputs["h1"] - plan["h1"].to_numpy()).max() < 0.1
+
+
+def test_rows_at_another_sample_time_are_refused_however_the_run_starts(fitted, log):
+    slow = log.with_columns(pl.col("time") * 2)
+    for start in ({}, {"state": fitted.simulate(log).state}, {"history": log[:50]}):
+        with pytest.raises(sp.InputError, match="sample time of 30 s"):
+            fitted.simulate(slow, **start)
+
+
+def test_a_file_keeps_its_verifications_through_loading_and_saving(fitted, tmp_path):
+    model = sp.load(fitted.save(tmp_path / "first"))
+    model.verify(horizon=20)
+    again = sp.load(model.save(tmp_path / "second"))
+    again.verify("robustness", horizon=20, perturbation={"qa": 0.1})
+    outcome = check(again.save(tmp_path / "third").read_bytes())
+    assert outcome.passed and sum("verification" in claim for claim in outcome.claims) == 2
+    assert again.certificate == fitted.certificate
+    assert not model.certify({"qa": (1, 2)}).verifications
+
+
+def test_load_refuses_a_missing_or_altered_file(fitted, tmp_path):
+    content = fitted.save(tmp_path / "model").read_bytes()
+    with pytest.raises(sp.InputError, match="altered"):
+        sp.load(content[:-1] + bytes([content[-1] ^ 1]))
+    with pytest.raises(sp.InputError, match="Cannot read"):
+        sp.load("absent.safetensors")
+
+
+def test_a_mismatch_is_refused_on_rows_that_the_model_or_its_parent_saw(fitted, log):
+    child = fitted.train_further(log[:400], training={"steps": 2})
+    assert child.report.parent_sha256 == fitted.certificate.model_sha256
+    for model in (fitted, child):
+        with pytest.raises(sp.InputError, match="trained or selected on"):
+            model.verify("mismatch", log[450:], horizon=10, gap=0)
+
+
+def test_a_controller_carries_its_state_and_keeps_it_through_a_refusal(fitted):
+    controller, signals = fitted.controller(), ({"h1": 0.65, "h2": 0.66}, {"qa": 1.6, "qb": 2.0}, {"h1": 0.7})
+    first = controller.step(*signals)
+    with pytest.raises(sp.InputError, match="Did you mean manual"):
+        controller.step(*signals, manul={})
+    assert controller.state == first.state
+    assert controller.step(*signals).state != first.state
+    controller.state = None
+    assert controller.step(*signals).input == first.input
