@@ -1,5 +1,6 @@
 """Equilibria of a model, and its linearisation at them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from steadyplant.stability.intervals import Box
 
 LONGEST_SETTLING = 100_000
 _CHORD_STEPS = 12
+_LARGEST_DENSE = 200
 
 
 class Undelayed:
@@ -66,15 +68,20 @@ class Equilibrium:
         return self.system.simulator.linearize(self.u, self.x)
 
     @cached_property
-    def _resolvent(self) -> Array:
-        """(I - A)^-1. The margin keeps it finite where a wild input has frozen a gate."""
-        return np.linalg.inv((1 + 1e-14) * np.eye(len(self.x)) - self.matrices[0])
+    def _resolve(self) -> Callable[[Array], Array]:
+        """Multiplies by (I - A)^-1. The margin keeps it finite where a wild input has frozen a gate."""
+        matrix = (1 + 1e-14) * np.eye(len(self.x)) - self.matrices[0]
+        if len(matrix) > _LARGEST_DENSE and np.count_nonzero(matrix) < 10 * len(matrix):
+            from scipy.sparse import csc_array, linalg
+
+            return linalg.splu(csc_array(matrix)).solve
+        return np.linalg.inv(matrix).__matmul__
 
     @cached_property
     def gain(self) -> Array:
         """(ny, nu): C (I - A)^-1 B + D."""
         _, B, C, D = self.matrices
-        return C @ self._resolvent @ B + D
+        return C @ self._resolve(B) + D
 
     @cached_property
     def spectral_radius(self) -> float:
@@ -104,7 +111,7 @@ class Equilibrium:
         A, B, C, D = self.matrices
         if not self.settles:
             return np.full(D.shape, np.nan)
-        return C @ np.linalg.matrix_power(A, rows) @ self._resolvent @ B
+        return C @ np.linalg.matrix_power(A, rows) @ self._resolve(B)
 
     def step_response(self, input: int, size: float, rows: int) -> Array:
         """(rows, ny) the outputs' change from the row of the step, with dead times and ramps."""
@@ -123,7 +130,7 @@ class Equilibrium:
         if not self.settles:
             return LONGEST_SETTLING
         A, B, C, _ = self.matrices
-        x, left = self._resolvent @ B * steps, []
+        x, left = self._resolve(B) * steps, []
         # Past the slowest mode's own settling, twice over, no response can come back.
         rows = 2 * len(A) + 2 * np.log(share) / np.log(max(self.spectral_radius, 0.1))
         stride = int(np.ceil(min(rows, LONGEST_SETTLING) / 500))
@@ -147,10 +154,10 @@ class Equilibrium:
         """The equilibrium for another input: by the chord method from this one, or else from afar."""
         if (u == self.u).all():
             return self
-        x, before = self.x + self._resolvent @ (self.matrices[1] @ (u - self.u)), np.inf
+        x, before = self.x + self._resolve(self.matrices[1] @ (u - self.u)), np.inf
         for _ in range(_CHORD_STEPS):
             y, following = self.system.simulator.run(u[None], x)
-            correction = self._resolvent @ (following - x)
+            correction = self._resolve(following - x)
             if (size := correction @ correction) < 1e-18:
                 return Equilibrium(self.system, u, x, y[0])
             if not size < before / 4:

@@ -1,6 +1,6 @@
 """The soft sensor: estimates and forecasts from live rows.
 
-The model runs open loop, in the observer, and a Kalman filter for each output follows what it leaves
+The model runs open loop, and a Kalman filter for each output follows what it leaves
 unexplained. That is how the intervals were calibrated, and the two form no loop: a wrong measurement
 cannot take the model's state out of its certified set.
 """
@@ -17,10 +17,9 @@ from steadyplant.errors import InputError, LimitError
 from steadyplant.estimation.calibration import correctors_of
 from steadyplant.estimation.disturbance import MAX_LAGS, driving_signals, last_measured
 from steadyplant.estimation.memory import Memory
-from steadyplant.estimation.observer import Observer
 from steadyplant.estimation.schemas import LateResult, Prediction, PredictionRequest
 from steadyplant.models.constraints import constrain, limits
-from steadyplant.models.core import LEAD_ROWS, History, ModelCore
+from steadyplant.models.core import LEAD_ROWS, History, ModelCore, first_known
 
 MAX_WORK = 2_000_000_000
 """In multiplications, roughly, which is a second or two."""
@@ -36,6 +35,10 @@ _UNCALIBRATED = (
     "This model has no held-out rows, so there are no intervals, and measurements only correct an offset. "
     "Train it further on a log to get both."
 )
+_UNPLACED = (
+    "{!r} integrates and has not been measured yet, so only its changes mean anything, and there are no "
+    "intervals. Send one measurement of it."
+)
 
 
 class Predictor:
@@ -43,8 +46,8 @@ class Predictor:
 
     def __init__(self, model: ModelCore) -> None:
         self.model, definition = model, model.definition
-        nu, ny = model.simulator.nu, model.simulator.ny
-        self._observer, self._correctors = Observer.of(model, correct=False), correctors_of(model)
+        nu, ny = len(definition.inputs), len(definition.outputs)
+        self._correctors = correctors_of(model)
         self._input_scaling = definition.scaling(definition.inputs)
         self._offset, self._scale = definition.scaling(definition.outputs)
         graph = Graph()
@@ -54,7 +57,7 @@ class Predictor:
         self._owner = model.certificate.model_sha256.encode()
         priors = [corrector.disturbance.prior for corrector in self._correctors]
         self._blank = Memory(
-            np.zeros(self._observer.size),
+            np.zeros(model.layout.sums.stop),
             np.empty((0, nu)),
             np.empty((0, 3, ny)),
             priors,
@@ -67,7 +70,7 @@ class Predictor:
 
     @property
     def _row_work(self) -> int:
-        return self.model.simulator.coefficients.size + _FILTER_WORK * self.model.simulator.ny
+        return self.model.core.coefficients.size + _FILTER_WORK * self.model.core.ny
 
     @np.errstate(all="ignore")
     def predict(self, request: PredictionRequest) -> Prediction:
@@ -86,12 +89,15 @@ class Predictor:
             memory, lead = self._begin(inputs[0], past[:LEAD_ROWS], measured[:LEAD_ROWS])
         else:
             raise InputError("There is nothing to predict from. Give a history, planned inputs or a state.")
-        start = memory.observer[len(names) :]
+        start = memory.state
+        unplaced = self._unplaced(memory)
         memory = self._with_late(self._extended(memory, past[lead:], measured[lead:]), request.late)
+        memory = self._placed(memory, unplaced)
+        unknown = [names[level] for level in self._unplaced(memory)]
         known = len(memory.open_rows)
         ahead = self._extended(memory, planned, unmeasured)
         outputs, widths = self._corrected(ahead, request.level)
-        if not (np.isfinite(outputs).all() and np.isfinite(ahead.observer).all()):
+        if not (np.isfinite(outputs).all() and np.isfinite(ahead.state).all()):
             raise InputError("The prediction diverged. Check the signals' units, or use a certified model.")
 
         shown = outputs[known - len(past) :].copy()
@@ -105,9 +111,9 @@ class Predictor:
             within_certificate=model.within_certificate(inputs, start),
             within_data=not outside,
             outside_data=outside,
-            notes=[] if widths is not None else [_UNCALIBRATED],
+            notes=[_UNCALIBRATED] * (widths is None) + [_UNPLACED.format(name) for name in unknown],
         )
-        if widths is None:
+        if widths is None or unknown:
             return prediction
         low, high = (
             np.maximum(outputs - widths, self._limits.low),
@@ -131,16 +137,16 @@ class Predictor:
     def _begin(self, first: Array, inputs: Array, measured: Array) -> tuple[Memory, int]:
         """The memory after the rows that give the initial state, and how many those are."""
         if np.isnan(measured).all():
-            return replace(self._blank, observer=self._observer.start(self.model.rest(first))), 0
+            return replace(self._blank, state=self.model.rest(first)), 0
         run = self.model.follow(inputs, measured)
         memory = self._appended(self._blank, inputs, run.outputs, measured)
-        return replace(memory, observer=self._observer.start(run.state)), len(inputs)
+        return replace(memory, state=run.state), len(inputs)
 
     def _extended(self, memory: Memory, inputs: Array, measured: Array) -> Memory:
         if not len(inputs):
             return memory
-        run = self._observer.run(inputs, measured, memory.observer)
-        return replace(self._appended(memory, inputs, run.outputs, measured), observer=run.state)
+        run = self.model.run(inputs, memory.state)
+        return replace(self._appended(memory, inputs, run.outputs, measured), state=run.state)
 
     def _appended(self, memory: Memory, inputs: Array, simulated: Array, measured: Array) -> Memory:
         (offset, scale), before = self._input_scaling, len(memory.inputs)
@@ -155,6 +161,22 @@ class Predictor:
                 signals = driving_signals(u, free_run, self.model.definition.feedthrough)
                 open_rows[-len(rows) :, _DRIVE, output] = corrector.disturbance.drive(signals)[before:]
         return replace(memory, inputs=u[-_REACH:], open_rows=open_rows)
+
+    def _unplaced(self, memory: Memory) -> list[int]:
+        """The levels that have never been measured."""
+        never = (memory.ages >= _NEVER) & np.isnan(memory.open_rows[:, _RESIDUAL]).all(axis=0)
+        return [level for level in self.model.definition.levels if never[level]]
+
+    def _placed(self, memory: Memory, levels: list[int]) -> Memory:
+        """With these levels' free runs moved onto their first measurements, however far away those are."""
+        if not (levels and len(memory.open_rows)):
+            return memory
+        rows, state, places = memory.open_rows.copy(), memory.state.copy(), self.model.definition.levels
+        shifts = first_known(rows[:, _RESIDUAL, places]) * np.isin(places, levels)
+        rows[:, _FREE_RUN, places] += shifts
+        rows[:, _RESIDUAL, places] -= shifts
+        state[self.model.layout.sums] += shifts
+        return replace(memory, state=state, open_rows=rows)
 
     def _with_late(self, memory: Memory, results: list[LateResult]) -> Memory:
         if not results:

@@ -185,7 +185,7 @@ class ModelCore:
         y[:, levels] = self._level_scaling[0] + y[:, levels].cumsum(axis=0)
         sums = (y[-1, levels] - self._level_scaling[0]) / self._level_scaling[1]
         run = Run(y, np.concatenate([self.taps.after(self._normalised(inputs)), x, sums]))
-        return self._raised(run, _first_known((outputs - y)[::-1, levels]))
+        return self._raised(run, first_known((outputs - y)[::-1, levels]))
 
     def _raised(self, run: Run, amounts: Array) -> Run:
         """The same run with each level higher by its amount."""
@@ -194,7 +194,8 @@ class ModelCore:
         state[self.layout.sums] += amounts / self._level_scaling[1]
         return Run(outputs, state)
 
-    def _from_initial(self, u: Array, initial: Mapping[str, float]) -> Array:
+    def initial_state(self, u: Array, initial: Mapping[str, float]) -> Array:
+        """From which the first row, with the input u (nu,), has these levels, or a flow these outputs."""
         if not (levels := self.definition.integrating):
             return self.flow_function.encode(self.flow_function.initial(initial))
         given = {name: [value] for name, value in by_name(initial, levels, "integrating output").items()}
@@ -202,7 +203,7 @@ class ModelCore:
             raise InputError("`initial` must give a finite number for at least one integrating output.")
         first, state = to_table(given, self.definition.outputs, "output", sparse=True), self.rest(u)
         missed = (first - self.run(u[None], state).outputs)[:, self.definition.levels]
-        return self._raised(Run(first, state), _first_known(missed)).state
+        return self._raised(Run(first, state), first_known(missed)).state
 
     def state_from(self, state: Sequence[float] | Array) -> Array:
         """A state that a user passed back, once it is seen to fit this model."""
@@ -245,7 +246,7 @@ class ModelCore:
         if (state is not None) + (history is not None) + (initial is not None) > 1:
             raise InputError("Give only one of state, history and initial: each says where to start.")
         if initial is not None:
-            return self._simulate(u, self._from_initial(u[0], initial), "initial")
+            return self._simulate(u, self.initial_state(u[0], initial), "initial")
         if state is not None:
             return self._simulate(u, self.state_from(state), "state")
         if history is None:
@@ -264,7 +265,7 @@ class ModelCore:
         run, levels = Run(np.concatenate([first.outputs, later.outputs]), later.state), self.definition.levels
         # A level never forgets its start, so it must be placed even if it is first measured later.
         unplaced = np.isnan(lead.outputs[:, levels]).all(axis=0)
-        run = self._raised(run, unplaced * _first_known((record.outputs - run.outputs)[:, levels]))
+        run = self._raised(run, unplaced * first_known((record.outputs - run.outputs)[:, levels]))
         start: Start = "rest" if np.isnan(lead.outputs).all() else "first_rows"
         return self._describe(record.inputs, first.state, run, start)
 
@@ -305,7 +306,7 @@ class ModelCore:
         }
 
 
-def _first_known(table: Array) -> Array:
+def first_known(table: Array) -> Array:
     """Each column's first finite value, or 0."""
     known = np.isfinite(table)
     return np.where(known, table, 0.0)[known.argmax(axis=0), np.arange(table.shape[1])]

@@ -20,7 +20,7 @@ from steadyplant.families.registry import AnyArchitecture
 from steadyplant.models.constraints import Constraint, check_compatible, constrain
 from steadyplant.models.taps import Taps
 
-MAX_SIGNALS = 64
+MAX_SIGNALS = 128
 MAX_DELAY = 2000
 
 Names = Annotated[list[str], Field(min_length=1, max_length=MAX_SIGNALS)]
@@ -178,7 +178,11 @@ class Definition(Schema):
 
     def step(self, scope: Scope, u: Value) -> Value:
         """From normalised inputs to normalised outputs."""
-        y = self._unconstrained(scope, self.taps.step(scope, u))
+        return self.core_step(scope, self.taps.step(scope, u))
+
+    def core_step(self, scope: Scope, taps: Value) -> Value:
+        """The same from normalised taps."""
+        y = self._unconstrained(scope, taps)
         if not self.constraints:
             return y
         offset, scale = self.scaling(self.outputs)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, RootModel
 
 from steadyplant.base.schema import Range, Schema
+from steadyplant.models.mismatch import MismatchBound as MismatchBound
 from steadyplant.verification.spec import Limits, MismatchSpec, ReachableSetSpec, RobustnessSpec
 
 Verdict = Literal["proved", "probable", "undecided", "unsafe"]
@@ -43,15 +44,6 @@ class ScaledSet(Schema):
     semi_axes: dict[str, float]
     correlation: list[list[float]] | None = Field(description="Of an ellipsoid, in the order of the outputs.")
     scale: float
-
-
-class MismatchBound(Schema):
-    """Plant minus model leaves `bounds` within `horizon` with probability epsilon, at confidence 1 - beta."""
-
-    bounds: dict[str, Range]
-    epsilon: float
-    beta: float
-    horizon: int
 
 
 class Verification(Schema):

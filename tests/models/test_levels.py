@@ -12,6 +12,8 @@ from steadyplant.analysis.linearization import linearize
 from steadyplant.base.record import Record
 from steadyplant.engine import Graph, Simulator
 from steadyplant.errors import InputError, LimitError
+from steadyplant.estimation.predictor import Predictor
+from steadyplant.estimation.schemas import PredictionRequest
 from steadyplant.families.family import Scope
 from steadyplant.models.certify import certify
 from steadyplant.models.core import History
@@ -30,7 +32,7 @@ def with_level(model, name="z", rate=(0.0, 0.05), level=(50.0, 10.0)):
             "scalers": model.definition.scalers | {name: Scaler(offset=level[0], scale=level[1])},
         }
     )
-    return replace(model, definition=definition, certificate=certify(definition.of_rates(), model.weights))
+    return replace(model, definition=definition, certificate=certify(definition, model.weights))
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +105,17 @@ def test_a_linearised_level_has_a_ramp_and_no_steady_gain(tank):
     assert linear.ramp_gain["z"] == pytest.approx({"a": 0.05 * 0.3, "b": 0.05})
     assert list(linear.steady_gain) == ["y"]
     assert np.abs(np.linalg.eigvals(linear.A)).max() == pytest.approx(linear.spectral_radius) == 1
+
+
+def test_the_soft_sensor_places_a_level_when_it_is_first_measured(tank):
+    u, predictor = moves(100), Predictor(tank)
+    true = tank.simulate(columns(u), initial={"z": 800.0}).outputs["z"]
+    blind = predictor.predict(PredictionRequest(history=History(inputs=columns(u[:70]))))
+    assert "'z' integrates and has not been measured" in blind.notes[-1]
+    late = [{"output": "z", "rows_ago": 4, "value": true[65]}]
+    reply = predictor.predict(PredictionRequest(state=blind.state, late=late, inputs=columns(u[70:])))
+    assert reply.outputs["z"] == pytest.approx(true[70:])
+    assert len(reply.notes) == len(blind.notes) - 1
 
 
 def test_a_step_response_has_its_dead_time_and_its_ramp(tank):
