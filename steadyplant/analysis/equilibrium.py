@@ -158,7 +158,7 @@ class Equilibrium:
         for _ in range(_CHORD_STEPS):
             y, following = self.system.simulator.run(u[None], x)
             correction = self._resolve(following - x)
-            if (size := correction @ correction) < 1e-18:
+            if (size := float(correction @ correction)) < 1e-18:
                 return Equilibrium(self.system, u, x, y[0])
             if not size < before / 4:
                 break

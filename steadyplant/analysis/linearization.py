@@ -57,8 +57,7 @@ def linearize(model: ModelCore, inputs: dict[str, float], dead_times_apart: bool
             "Set `dead_times_apart`, which lists them as delays of the inputs."
         )
     u = to_table({name: [value] for name, value in inputs.items()}, definition.inputs, "input")[0]
-    if not model.certificate.delta_iss.certified:
-        model.rest(u)  # Refuses the kinds of model that only a certificate shows to have a rest.
+    model.check_settles()
     point = Undelayed(model).at(u)
     if not point.at_rest or (np.abs(np.linalg.eigvals(point.matrices[0]) - 1) < 1e-10).any():
         raise InputError(

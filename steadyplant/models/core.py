@@ -143,7 +143,8 @@ class ModelCore:
     def flow_function(self) -> FlowFunction:
         return FlowFunction(self.definition, self.weights)
 
-    def _check_settles(self) -> None:
+    def check_settles(self) -> None:
+        """Refuses the kinds of model that only a certificate shows to have a state of rest."""
         if isinstance(self.definition.architecture, Continuous) and not self.certificate.delta_iss.certified:
             raise InputError(
                 "This needs a model that settles, and a flow without a certificate may oscillate for ever. "
@@ -166,7 +167,7 @@ class ModelCore:
 
     def rest(self, u: Array) -> Array:
         """The state at rest under the constant input u (nu,). Levels are at their offsets."""
-        self._check_settles()
+        self.check_settles()
         rates = self.rates
         x = rest(rates.core, u[self.taps.sources], rates.state_set[self.layout.core])
         return np.concatenate([self.taps.held(self._normalised(u)), x, np.zeros(len(self.definition.levels))])
@@ -177,7 +178,7 @@ class ModelCore:
         The first row's inputs are taken to have been held before it. Each level passes through its last
         measurement, or without any starts at its offset.
         """
-        self._check_settles()
+        self.check_settles()
         rates, levels, changes = self.rates, self.definition.levels, outputs.copy()
         changes[:, levels] = np.diff(outputs[:, levels], axis=0, prepend=np.nan)
         prior, allowed = self.prior.of_core(self.layout), rates.state_set[self.layout.core]

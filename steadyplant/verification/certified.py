@@ -12,8 +12,8 @@ from steadyplant.verification.spec import Limits, ScenarioSpec
 
 
 def gain(model: ModelCore, inputs: Box) -> Array | None:
-    """(ny, nu) peak to peak, if the certificate has it for these inputs."""
-    definition, stated = model.definition, model.certificate.delta_iss.gain
+    """(ny, nu) peak to peak, if the certificate has it for these inputs. A level's is that of its rate."""
+    definition, stated = model.definition, model.certificate.claim.gain
     if stated is None or inputs not in model.input_set:
         return None
     return np.array([[stated[output][name] for name in definition.inputs] for output in definition.outputs])
@@ -26,7 +26,10 @@ def output_set(model: ModelCore, spec: ScenarioSpec) -> Box:
     if inputs in as_box(definition.input_range, definition.inputs):
         box = as_box(model.certificate.output_range, definition.outputs)
     if (G := gain(model, inputs)) is not None:
-        box = overlap(box, _about_rest(model, inputs, initial_states(model, spec.initial_state), G))
+        states = initial_states(model, spec.initial_state)
+        states = None if states is None else states[: model.layout.core.stop]
+        box = overlap(box, _about_rest(model.rates, inputs, states, G))
+    box.low[definition.levels], box.high[definition.levels] = -np.inf, np.inf
     return overlap(box, limits(definition.constraints, definition.outputs))
 
 
@@ -38,7 +41,7 @@ def _about_rest(model: ModelCore, inputs: Box, states: Box | None, G: Array) -> 
     middle, claim = (inputs.low + inputs.high) / 2, model.certificate.delta_iss
     assert claim.rate is not None and claim.overshoot is not None
     state = model.rest(middle)
-    (y,), following = model.simulator.run(middle[None], state)
+    (y,), following = model.run(middle[None], state)
     # The computed rest is this close to the true one: its moves from here on shrink geometrically.
     move = (np.abs(following - state) + np.spacing(np.abs(state))).max(initial=0.0)
     distance = claim.overshoot * move / (1 - claim.rate)

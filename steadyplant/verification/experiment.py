@@ -18,7 +18,7 @@ from steadyplant.verification.batch import Batches
 from steadyplant.verification.resting import Resting
 from steadyplant.verification.results import Case, Replay
 from steadyplant.verification.setting import as_box, initial_states, inputs_used
-from steadyplant.verification.spec import Multisine, Ramps, RestUnder, ScenarioSpec, Steps
+from steadyplant.verification.spec import Multisine, Ramps, ReachableSetSpec, RestUnder, ScenarioSpec, Steps
 
 Scenarios = list[Array]
 """For each part, levels of shape (steps, width, scenarios)."""
@@ -73,7 +73,8 @@ class Experiment:
         self._batches = Batches(model.simulator)
         names, start = model.definition.inputs, spec.initial_state
         box = initial_states(model, start)
-        self._resting = Resting(model, self._batches, inputs_used(model, spec)) if box is None else None
+        levels = spec.initial if isinstance(spec, ReachableSetSpec) else {}
+        self._resting = Resting(model, inputs_used(model, spec), levels) if box is None else None
         if box is None:
             box = as_box(start.rest_under, names) if isinstance(start, RestUnder) else Box.around_zero(0)
         inputs = as_box(spec.signal.range, names)
@@ -103,15 +104,13 @@ class Experiment:
         state = start[0]
         if self._resting:
             under = state if len(state) else u[0]
-            state = (
-                np.transpose([self.model.rest(v) for v in under.T]) if exact else self._resting.states(under)
-            )
+            state = self._resting.states(under, exact)
         return Runs(state, inputs, [self._outputs(v, state, exact) for v in inputs])
 
     def _outputs(self, inputs: Array, state: Array, exact: bool) -> Array:
         if not exact:
             return self._batches.run(inputs, state).outputs
-        runs = [self.model.simulator.run(inputs[..., i], state[:, i]) for i in range(inputs.shape[2])]
+        runs = [self.model.run(inputs[..., i], state[:, i]) for i in range(inputs.shape[2])]
         return np.stack([run.outputs for run in runs], axis=2)
 
     def gradient(self, runs: Runs, d_watched: Array) -> Scenarios:

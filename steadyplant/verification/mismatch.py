@@ -5,18 +5,17 @@ it, and runs freely under the logged inputs.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 
 import numpy as np
-import polars as pl
 
 from steadyplant import __version__
 from steadyplant.base.arrays import Array
 from steadyplant.base.record import Record, digest
 from steadyplant.errors import InputError
 from steadyplant.families.family import Continuous
-from steadyplant.logs import Log, prepare
+from steadyplant.logs import Log, Selection, prepare
 from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 from steadyplant.verification import unseen
@@ -24,12 +23,9 @@ from steadyplant.verification.counts import epsilon_supported, scenarios_needed
 from steadyplant.verification.envelope import Thinned
 from steadyplant.verification.results import Mismatch, Window
 from steadyplant.verification.setting import as_ranges, outside_data, require_bounded
-from steadyplant.verification.spec import MAX_WINDOWS, MismatchSpec
+from steadyplant.verification.spec import MAX_WINDOWS, SCREENED, MismatchSpec
 from steadyplant.verification.sweep import Progress
 from steadyplant.verification.windows import Cut
-from steadyplant.verification.wording import chance
-
-_WEAK = 0.2
 
 
 @dataclass(frozen=True)
@@ -53,12 +49,15 @@ def gather(model: ModelCore, spec: MismatchSpec, log: Log, seen: Sequence[unseen
             "Score it on the dataset with an evaluation instead."
         )
     selection = spec.selection.model_copy(update={"sample_time": definition.sample_time})
-    records = prepare(log, definition.inputs, definition.outputs, selection).records
+    records = prepare(_without_codes(log), definition.inputs, definition.outputs, selection).records
+    # Training rows are known by what screening left of them.
+    screened = selection.model_copy(update=Selection().model_dump(include=set(SCREENED)))
     unseen.require_other_digest(model, records)
+    unseen.require_other_digest(model, prepare(log, definition.inputs, definition.outputs, screened).records)
     if seen:
-        unseen.require_no_overlap(model, (log, selection), seen)
+        unseen.require_no_overlap(model, (log, screened), seen)
     cut = Cut.chosen(model, spec, records)
-    windows = list(islice(cut.windows(records, definition.sample_time), MAX_WINDOWS))
+    windows = list(islice(cut.windows(records, definition), MAX_WINDOWS))
     free = free_parameters(model, spec)
     needed = free if spec.epsilon is None else scenarios_needed(spec.epsilon, spec.beta, free)
     if len(windows) < needed:
@@ -72,13 +71,20 @@ def gather(model: ModelCore, spec: MismatchSpec, log: Log, seen: Sequence[unseen
     return Evidence(cut, windows, inputs, digest(records))
 
 
+def _without_codes(log: Log) -> Log:
+    """A code such as -9999 is a failed reading, whatever else is kept."""
+    coded = {column.name: column.sentinel for column in log.summary.columns if column.sentinel is not None}
+    blanked = [log.frame.get_column(name).replace(code, np.nan) for name, code in coded.items()]
+    return replace(log, frame=log.frame.with_columns(blanked))
+
+
 def mismatch(model: ModelCore, spec: MismatchSpec, evidence: Evidence, progress: Progress) -> Mismatch:
     cut, names = evidence.cut, model.definition.outputs
     envelope, windows = Thinned.empty((cut.horizon, len(names), 1)), []
     for index, record in enumerate(evidence.windows):
         progress(index / len(evidence.windows), "windows")
         lead, scored = record[: cut.lead], record[cut.lead :]
-        simulated = model.simulator.run(scored.inputs, model.follow(lead.inputs, lead.outputs).state).outputs
+        simulated = model.run(scored.inputs, model.follow(lead.inputs, lead.outputs).state).outputs
         if not np.isfinite(simulated).all():
             raise InputError(f"The simulation diverged in run {record.run!r}. Check the dataset's units.")
         errors = scored.outputs - simulated
@@ -90,35 +96,23 @@ def mismatch(model: ModelCore, spec: MismatchSpec, evidence: Evidence, progress:
 
     free = free_parameters(model, spec)
     epsilon = epsilon_supported(len(windows), spec.beta, free)
-    separate_runs = len({window.run for window in windows}) == len(windows)
     outside = outside_data(model, evidence.inputs, _reach([window.outputs for window in evidence.windows]))
-    assumed = (
-        "the runs are independent" if separate_runs else f"windows {cut.gap} samples apart are independent"
-    )
     return Mismatch(
-        statement=(
-            f"With confidence 1 - {chance(spec.beta)}, the probability is at most {chance(epsilon)} that a "
-            f"measured output of the plant minus the model's leaves bounds within {cut.horizon} samples of "
-            f"free running, from the state fitted to the {cut.lead} samples before. This assumes that "
-            f"{assumed}, and that the plant and its inputs stay as they were in this dataset. "
-            "A new controller changes the inputs."
-        ),
+        fitness=model.report.fitness.verdict,
         bounds=as_ranges(fitted(model, spec, windows), names),
         epsilon=epsilon,
         beta=spec.beta,
         horizon=cut.horizon,
         scenarios=len(windows),
         free_parameters=free,
-        within_certificate=model.certificate.iss.certified and evidence.inputs in model.input_set,
+        within_certificate=model.certificate.of_rates.iss.certified and evidence.inputs in model.input_set,
         within_data=not outside,
         outside_data=outside,
         envelope=envelope.described(names),
         model_sha256=model.certificate.model_sha256,
         version=__version__,
         spec=spec.model_copy(update=asdict(cut)),
-        independence="runs" if separate_runs else "separated_windows",
         windows=windows,
-        notes=_notes(model, spec, windows, epsilon),
         data_sha256=evidence.sha256,
     )
 
@@ -143,21 +137,3 @@ def _shape(model: ModelCore) -> Array:
 def _reach(tables: Sequence[Array]) -> Box:
     table = np.concatenate(tables)
     return Box(np.nanmin(table, axis=0), np.nanmax(table, axis=0))
-
-
-def _notes(model: ModelCore, spec: MismatchSpec, windows: Sequence[Window], epsilon: float) -> list[str]:
-    notes = []
-    if epsilon > _WEAK:
-        needed = scenarios_needed(0.05, spec.beta, free_parameters(model, spec))
-        notes.append(f"So few windows support only a weak claim. An epsilon of 0.05 needs {needed}.")
-    # The correlation of neighbours among n independent ranks has a deviation of about 1 / sqrt(n).
-    low, high = np.array([window.low for window in windows]), np.array([window.high for window in windows])
-    ranks = pl.DataFrame(np.hstack([low + high, high - low]), orient="row").select(pl.all().rank()).to_numpy()
-    ranks = ranks - (len(windows) + 1) / 2
-    correlation = (ranks[1:] * ranks[:-1]).sum(axis=0) / np.maximum((ranks**2).sum(axis=0), 1)
-    if correlation.max() > 3.5 / np.sqrt(len(windows)):
-        notes.append(
-            f"The errors of neighbouring windows are alike (rank correlation {correlation.max():.2f}), so "
-            "they are not independent and epsilon is too hopeful. Widen the gap; the plant may drift."
-        )
-    return notes

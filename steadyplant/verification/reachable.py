@@ -5,22 +5,14 @@ import numpy as np
 from steadyplant.base.signals import by_name
 from steadyplant.errors import InputError
 from steadyplant.models.core import ModelCore
-from steadyplant.stability.intervals import Box
-from steadyplant.verification import certified, setting, wording
+from steadyplant.verification import certified, setting
 from steadyplant.verification.experiment import Experiment, box_of, sides_of
-from steadyplant.verification.results import MismatchBound, ReachableSet, Verdict
+from steadyplant.verification.results import MismatchBound, ReachableSet
 from steadyplant.verification.sampling import Sample
 from steadyplant.verification.setting import as_box, as_ranges, overlap
-from steadyplant.verification.spec import ReachableSetSpec
+from steadyplant.verification.spec import NearState, ReachableSetSpec
 from steadyplant.verification.sweep import Progress
 from steadyplant.verification.templates import Template
-
-_VERDICTS = {
-    "proved": "Safe: the certificate keeps the model in the safe set for all time, for any input in range.",
-    "probable": "Safe in that sense: the bounds lie in the safe set, and the search found no input that "
-    "leaves it.",
-    "undecided": "Not shown to be safe: no input was found that takes the model out of the safe set, but {}.",
-}
 
 
 def free_parameters(model: ModelCore, spec: ReachableSetSpec) -> int:
@@ -43,7 +35,18 @@ def completed(model: ModelCore, spec: ReachableSetSpec, mismatch: MismatchBound 
     named = {
         field: by_name(getattr(spec, field), names, "output") for field in ("center", "semi_axes", "safe_set")
     }
+    named["initial"] = _initial_levels(model, spec)
     return setting.completed(model, spec.model_copy(update=named), free_parameters(model, spec))
+
+
+def _initial_levels(model: ModelCore, spec: ReachableSetSpec) -> dict[str, float]:
+    levels = model.definition.integrating or []
+    if not levels or isinstance(spec.initial_state, NearState):
+        if spec.initial:
+            raise InputError("`initial` is for integrating outputs that start from rest. Leave it out.")
+        return {}
+    offsets = dict(zip(levels, model.definition.scaling(levels)[0].tolist(), strict=True))
+    return offsets | by_name(spec.initial, levels, "integrating output")
 
 
 def reachable_set(
@@ -60,8 +63,7 @@ def reachable_set(
     proved, scale = certified.output_set(model, spec), float(sample.ceilings[-1])
     bounds = template.enclosure(scale) if template else overlap(box_of(sample.ceilings), proved)
     error = as_box(mismatch.bounds, names) if mismatch else None
-    found, judged = box_of(sample.searched), bool(np.isfinite(sides_of(safe_set)).any())
-    verdict = _verdict(safe_set, bounds, found, proved, error) if judged else None
+    judged = bool(np.isfinite(sides_of(safe_set)).any())
 
     # The worst run is the one nearest to a limit, or else the one furthest from the middle.
     middle, unit = (template.center, template.semi_axes) if template else model.definition.scaling(names)
@@ -69,36 +71,11 @@ def reachable_set(
     inputs, outputs = setting.inputs_used(model, spec), box_of(sample.drawn)
     account = sample.account(zero, np.tile(unit, 2), inputs, outputs, proved)
 
-    region = "the ellipsoid scaled_set" if spec.template == "ellipsoid" else "bounds"
-    sentences = [
-        wording.guarantee(spec, sample.epsilon, f"the outputs leave {region}"),
-        wording.of_the_plant(spec, sample.epsilon, mismatch) if mismatch else wording.NOT_THE_PLANT,
-    ]
-    if verdict == "unsafe":
-        sentences.append(wording.counterexample(account["worst_found"]))
-    elif verdict:
-        cause = (
-            "the mismatch could take the plant out" if bounds in safe_set else "the bounds do not lie in it"
-        )
-        sentences.append(_VERDICTS[verdict].format(cause))
     return ReachableSet(
         **account,
-        statement=" ".join(sentences),
         bounds=as_ranges(bounds, names),
         scaled_set=template.described(scale, names) if template else None,
-        safe=verdict in ("proved", "probable") if verdict else None,
-        verdict=verdict,
-        unsafe_scenarios=sample.swept.tally.beyond if verdict else None,
+        unsafe_scenarios=sample.swept.tally.beyond if judged else None,
         mismatch=mismatch,
         plant_bounds=None if error is None else as_ranges(bounds + error, names),
     )
-
-
-def _verdict(safe_set: Box, bounds: Box, found: Box, proved: Box, mismatch: Box | None) -> Verdict:
-    if found not in safe_set:
-        return "unsafe"
-    if mismatch is not None:
-        return "probable" if setting.hull(bounds, found) + mismatch in safe_set else "undecided"
-    if proved in safe_set:
-        return "proved"
-    return "probable" if bounds in safe_set else "undecided"

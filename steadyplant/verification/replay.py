@@ -28,7 +28,8 @@ _LIST = TypeAdapter(list[AnyVerification])
 _AGREEMENT = 1e-6
 _TEMPLATE_AGREEMENT = 1e-3
 """A thin ellipsoid magnifies the rounding of its outputs."""
-_STRENGTH = {None: 0, "unsafe": 0, "undecided": 0, "probable": 1, "proved": 2}
+_STRENGTH = {None: 0, "unsafe": 0, "undecided": 1, "probable": 2, "proved": 3}
+_OWN_WORD = {False: "the envelope, and how far the search reached,", True: "the windows' errors"}
 
 
 def attach(data: bytes, verifications: Iterable[AnyVerification]) -> bytes:
@@ -44,6 +45,19 @@ def attach(data: bytes, verifications: Iterable[AnyVerification]) -> bytes:
     return file.dumps(model, attachments | {_KEY: kept})
 
 
+def attached(data: bytes) -> list[AnyVerification]:
+    """The verifications in a file, with the figures that it states: `check` says if they are true."""
+    return [AnyVerification(stated) for stated in _read(*file.unpack(data))]
+
+
+def _read(model: ModelCore, attachments: dict[str, Any]) -> list[Stated]:
+    try:
+        entries = _LIST.validate_python(attachments.get(_KEY, []))
+    except ValidationError as error:
+        raise InputError(f"The file's verifications are not valid: {str(error)[:300]}") from None
+    return [entry.root.model_copy(update={"fitness": model.report.fitness.verdict}) for entry in entries]
+
+
 def check(data: bytes) -> file.Check:
     """Checks a file's certificate, and then repeats each of its verifications from its seed.
 
@@ -52,24 +66,40 @@ def check(data: bytes) -> file.Check:
     outcome = file.check(data)
     if outcome.faults:
         return outcome
-    model, attachments = file.unpack(data)
+    model, attachments = file.checked(data)
     try:
-        stated = [entry.root for entry in _LIST.validate_python(attachments.get(_KEY, []))]
-    except ValidationError as error:
-        return file.Check(claims=[], faults=[f"The file's verifications are not valid: {str(error)[:300]}"])
-    claims, faults = [], []
-    for number, verification in enumerate(stated, 1):
+        stated = _read(model, attachments)
+    except InputError as error:
+        return file.Check(claims=[], faults=[str(error)])
+    claims, faults, unchecked = [], [], []
+    for number, (verification, text) in enumerate(zip(stated, attachments.get(_KEY, []), strict=True), 1):
         name = f"verification {number} ({verification.kind})"
         claims.append(f"{name}: {_claim(verification, stated)}")
+        unchecked.append(f"{_OWN_WORD[isinstance(verification, Mismatch)]} of {name}")
         try:
-            faults += [f"In {name}, {fault}." for fault in _faults(model, verification)]
+            found = [*_faults(model, verification), *_verdict_faults(verification, text)]
+            faults += [f"In {name}, {fault}." for fault in found]
         except InputError as error:
             faults.append(f"The {name} cannot be repeated. {error}")
-    return file.Check(claims=outcome.claims + claims if outcome.claims else [], faults=faults)
+    return file.Check(
+        claims=outcome.claims + claims if outcome.claims else [],
+        faults=faults,
+        unchecked=outcome.unchecked + unchecked,
+    )
+
+
+def _verdict_faults(stated: Stated, text: dict[str, Any]) -> Iterator[str]:
+    """This program never reads the verdict that a file spells out, but another may."""
+    if isinstance(stated, ReachableSet):
+        # Release 0.1 gave verdicts without regard to fitness.
+        meant = stated if "fitness" in text else stated.model_copy(update={"fitness": None})
+        if (text.get("verdict"), text.get("safe")) != (meant.verdict, meant.safe):
+            yield f"the verdict is not {meant.verdict}, which its figures give"
 
 
 def _claim(stated: Stated, others: Sequence[Stated]) -> str:
-    claim = f"its bounds, at epsilon {chance(stated.epsilon)} and beta {chance(stated.beta)}"
+    claim = "" if stated.fitness == "fit" else f"for a model whose fitness is {stated.fitness}, "
+    claim += f"its bounds, at epsilon {chance(stated.epsilon)} and beta {chance(stated.beta)}"
     if isinstance(stated, Mismatch):
         return f"{claim}, if its windows' errors are as stated (the data are not in the file)"
     if isinstance(stated, ReachableSet):
@@ -82,12 +112,16 @@ def _claim(stated: Stated, others: Sequence[Stated]) -> str:
 def _faults(model: ModelCore, stated: Stated) -> Iterator[str]:
     if stated.model_sha256 != model.certificate.model_sha256:
         yield "the hash is that of another model"
+    elif stated.bounds.keys() != set(model.definition.outputs):
+        yield "the bounds are not those of the model's outputs"
     elif isinstance(stated, Mismatch):
         yield from _mismatch_faults(model, stated)
     elif isinstance(stated, Robustness):
         fresh = verify(model, stated.spec, threads=os.cpu_count() or 1)
         assert isinstance(fresh, Robustness)
         yield from _sampling_faults(model, stated, fresh)
+        if fresh.clipped and not stated.clipped:
+            yield "it is not stated that perturbed inputs are clipped"
     else:
         fresh = verify(model, stated.spec, stated.mismatch, threads=os.cpu_count() or 1)
         assert isinstance(fresh, ReachableSet)
@@ -110,8 +144,13 @@ def _sampling_faults(
 
 
 def _safety_faults(model: ModelCore, stated: ReachableSet, fresh: ReachableSet) -> Iterator[str]:
-    if max(_STRENGTH[stated.verdict], bool(stated.safe)) > _STRENGTH[fresh.verdict]:
-        yield f"the model is stated to be safe ({stated.verdict}), but the verdict is {fresh.verdict}"
+    if _STRENGTH[stated.verdict] > _STRENGTH[fresh.verdict]:
+        yield f"its figures give the verdict {stated.verdict}, but the replay finds {fresh.verdict}"
+    # A scenario within rounding of a limit may fall on either side of it.
+    if (stated.unsafe_scenarios or 0) < 0.99 * (fresh.unsafe_scenarios or 0) - 1:
+        yield f"unsafe_scenarios is stated as {stated.unsafe_scenarios}, but is {fresh.unsafe_scenarios}"
+    if stated.spec.initial != fresh.spec.initial:
+        yield "it is not stated where the levels start"
     yield from _too_narrow(model, "plant_bounds", stated, fresh)
     if stated.scaled_set and not _same_template(stated, fresh):
         yield "scaled_set is not the set that the scenarios give"
@@ -162,14 +201,14 @@ def _replays(model: ModelCore, case: Case, fresh: ReachableSet | Robustness) -> 
 def _mismatch_faults(model: ModelCore, stated: Mismatch) -> Iterator[str]:
     names, count = model.definition.outputs, len(stated.windows)
     free = mismatch.free_parameters(model, stated.spec)
-    if count < free or any(not len(w.low) == len(w.high) == len(names) for w in stated.windows):
-        yield "the windows are too few, or do not fit the model's outputs"
+    if count < free:
+        yield "the windows are too few"
         return
     if stated.data_sha256 == model.report.data_sha256:
         yield "the data are those that the model was trained on"
     epsilon = epsilon_supported(count, stated.beta, free)
     found = {"scenarios": count, "free_parameters": free, "epsilon": epsilon, "horizon": stated.spec.horizon}
-    yield from _differences(stated, found)
+    yield from _differences(stated, found | {"beta": stated.spec.beta})
     if mismatch.fitted(model, stated.spec, stated.windows) not in as_box(stated.bounds, names):
         yield "the bounds do not hold every window's errors"
 

@@ -1,9 +1,11 @@
 """The states at rest under many constant inputs at once: what `ModelCore.rest` finds, but far sooner."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
+from steadyplant.analysis.equilibrium import Undelayed
 from steadyplant.base.arrays import Array
 from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
@@ -17,22 +19,37 @@ _STILL = 1e-5
 
 
 class Resting:
-    """For inputs in the box `inputs`."""
+    """For inputs in the box `inputs`, and with integrating outputs at `levels` or else at their offsets."""
 
-    def __init__(self, model: ModelCore, batches: Batches, inputs: Box) -> None:
-        self._model, self._batches, self._inputs = model, batches, inputs
+    def __init__(self, model: ModelCore, inputs: Box, levels: Mapping[str, float]) -> None:
+        model.check_settles()
+        definition, self._system = model.definition, Undelayed(model)
+        self._batches, self._inputs = Batches(self._system.simulator), inputs
         self._middle = (inputs.low + inputs.high) / 2
-        self._centre = model.rest(self._middle)
-        self._unique = model.certificate.delta_iss.certified and inputs in model.input_set
-        self._low, self._high = model.state_set.low[:, None], model.state_set.high[:, None]
+        self._centre = self._rest(self._middle)
+        self._unique = model.certificate.claim.certified and inputs in model.input_set
+        self._low, self._high = self._system.allowed.low[:, None], self._system.allowed.high[:, None]
+        self._offset, self._scale = (part[:, None] for part in definition.scaling(definition.inputs))
+        offset, scale = definition.scaling(definition.outputs)
+        starts = np.array([levels.get(name, np.nan) for name in definition.outputs])
+        self._sums = np.nan_to_num((starts - offset) / scale)[definition.levels, None]
+
+    def _rest(self, u: Array) -> Array:
+        return self._system.at(u).x
+
+    def _whole(self, lines: Array, core: Array, sums: Array) -> Array:
+        lines = lines.repeat(self._system.taps.depths, axis=0)
+        return np.vstack([lines, core, sums.repeat(core.shape[1], axis=1)])
 
     @cached_property
     def slope(self) -> Array:
         """(nx, nu): how the state at rest moves with each input, from one end of its range to the other."""
+        return self._whole(np.eye(len(self._middle)) / self._scale, self._core_slope, 0 * self._sums)
+
+    @cached_property
+    def _core_slope(self) -> Array:
         half = (self._inputs.high - self._inputs.low) / 2
-        moves = [
-            self._model.rest(self._middle + du) - self._model.rest(self._middle - du) for du in np.diag(half)
-        ]
+        moves = [self._rest(self._middle + du) - self._rest(self._middle - du) for du in np.diag(half)]
         return np.transpose(moves) / np.where(half > 0, 2 * half, 1.0)
 
     @cached_property
@@ -40,7 +57,7 @@ class Resting:
         """(I - A^m)^-1 for each span m, with A the Jacobian in the middle of the range."""
         if len(self._centre) > _LARGEST_JACOBIAN:
             return {}
-        A = self._model.simulator.linearize(self._middle, self._centre)[0]
+        A = self._system.simulator.linearize(self._middle, self._centre)[0]
         return {m: np.linalg.inv(np.eye(len(A)) - np.linalg.matrix_power(A, m)) for m in set(_SPANS)}
 
     @cached_property
@@ -52,19 +69,22 @@ class Resting:
         tremble = np.abs([self._move(span, u, x) for span in set(_SPANS[:8])]) / (1 + np.abs(x))
         return max(_STILL, 3 * float(tremble.max(initial=0.0)))
 
-    def states(self, u: Array) -> Array:
-        """(nx, n) under the inputs (nu, n)."""
-        x, move = self._solve(u) if self._unique else self._run_from_zero(u)
-        for scenario in np.flatnonzero(~self._still(x, move).all(axis=0)):
-            x[:, scenario] = self._model.rest(u[:, scenario].astype(float))
-        return x
+    def states(self, u: Array, exact: bool = False) -> Array:
+        """(nx, n) under the inputs (nu, n). If `exact`, one at a time in float64."""
+        if exact:
+            x = np.transpose([self._rest(one) for one in u.T])
+        else:
+            x, move = self._solve(u) if self._unique else self._run_from_zero(u)
+            for scenario in np.flatnonzero(~self._still(x, move).all(axis=0)):
+                x[:, scenario] = self._rest(u[:, scenario].astype(float))
+        return self._whole((u - self._offset) / self._scale, x, self._sums)
 
     def _solve(self, u: Array) -> tuple[Array, Array]:
         """Newton's method with a fixed Jacobian, on x = (x after m steps). Returns x and its last move.
 
         For a linear model one move is exact. As m grows it turns into plain running, which must converge.
         """
-        x = self._allowed(self._centre[:, None] + self.slope @ (u - self._middle[:, None]))
+        x = self._allowed(self._centre[:, None] + self._core_slope @ (u - self._middle[:, None]))
         for span in _SPANS:
             move = self._move(span, u, x)
             x = self._allowed(x + move)

@@ -7,7 +7,7 @@ from steadyplant.base.signals import by_name
 from steadyplant.errors import InputError
 from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
-from steadyplant.verification import certified, setting, wording
+from steadyplant.verification import certified, setting
 from steadyplant.verification.experiment import Experiment, Part, Runs, box_of, extremes
 from steadyplant.verification.results import Robustness
 from steadyplant.verification.sampling import Sample
@@ -40,20 +40,14 @@ def robustness(model: ModelCore, spec: RobustnessSpec, threads: int, progress: P
 
     gain = certified.gain(model, inputs)
     proved = np.full(len(names), np.inf) if gain is None else gain @ size
+    proved[model.definition.levels] = np.inf
     deviation, reach = np.split(sample.ceilings, 2)
     radius = np.minimum(box_of(deviation).magnitude, proved)
     unit = np.tile(model.definition.scaling(names)[1], 2)
     account = sample.account(np.zeros(len(unit)), unit, inputs, box_of(reach), Box(-proved, proved))
 
-    shortest, longest = spec.perturbation_hold
-    event = f"a perturbation of steps held for {shortest} to {longest} samples moves an output beyond bounds"
-    sentences = [wording.guarantee(spec, sample.epsilon, event), wording.NOT_THE_PLANT]
-    if _perturbed(model, spec) not in inputs:
-        sentences.append("Perturbed inputs are clipped to the certified input_range.")
-    sentences.append("A perturbation that is chosen to do harm reaches found_bounds.")
-    if gain is not None:
-        sentences.append("None of this size ever goes beyond certified_bounds.")
-    return Robustness(**account, statement=" ".join(sentences), bounds=as_ranges(Box(-radius, radius), names))
+    clipped = _perturbed(model, spec) not in inputs
+    return Robustness(**account, clipped=clipped, bounds=as_ranges(Box(-radius, radius), names))
 
 
 def _size(model: ModelCore, spec: RobustnessSpec) -> Array:

@@ -73,6 +73,7 @@ class Sample:
         names, outside = model.definition.outputs, outside_data(model, inputs, outputs)
         drawn, searched = (int(np.argmax((reach - zero) / unit)) for reach in (self.drawn, self.searched))
         return {
+            "fitness": model.report.fitness.verdict,
             "spec": self.spec,
             "epsilon": self.epsilon,
             "beta": self.spec.beta,
@@ -82,7 +83,7 @@ class Sample:
             "paper_scenarios": paper_scenarios(self.epsilon, self.spec.beta),
             "precision": "float64" if self.swept.exact else "float32",
             "rounding": dict(zip(names, self.swept.rounding[: len(names)].tolist(), strict=True)),
-            "within_certificate": model.certificate.iss.certified and inputs in model.input_set,
+            "within_certificate": model.certificate.of_rates.iss.certified and inputs in model.input_set,
             "within_data": not outside,
             "outside_data": outside,
             "envelope": self.swept.envelope.described(names),

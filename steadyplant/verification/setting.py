@@ -94,12 +94,15 @@ def scenario_count(spec: ScenarioSpec, free_parameters: int) -> int:
 
 
 def require_bounded(model: ModelCore, inputs: Box) -> None:
-    """A sample says little of outputs that can grow without limit (Bonassi et al., Remark 1)."""
+    """A sample says little of outputs that can grow without limit (Bonassi et al., Remark 1).
+
+    A level whose rate is bounded is itself bounded over a horizon.
+    """
     if inputs.magnitude.max() > MAX_MAGNITUDE:
         raise LimitError(f"An input goes beyond {MAX_MAGNITUDE:g}, the limit. Check its range and its unit.")
     inside = inputs in model.input_set
     ranges = as_ranges(inputs, model.definition.inputs)
-    certificate = (model if inside else recertify(model, ranges)).certificate
+    certificate = (model if inside else recertify(model, ranges)).certificate.of_rates
     if not (certificate.iss.certified or all(certificate.output_range.values())):
         mend = "Train it with a certificate" if inside else "Keep the inputs in its certified input_range"
         raise InputError(

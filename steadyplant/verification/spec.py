@@ -1,8 +1,8 @@
 """What to verify. Signals are in the plant's units, and horizons, holds and periods in samples."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from steadyplant.base.schema import Range, Schema
 from steadyplant.logs import Selection
@@ -17,6 +17,8 @@ MAX_MAGNITUDE = 1e30
 """Of an input or a state."""
 MAX_WINDOWS = 5000
 """Of a mismatch. Where more would fit, the gaps between them grow."""
+SCREENED = {"shutdowns": "shutdowns", "spikes": "spikes", "suspect_values": "stuck sensors"}
+"""The fields of a selection that leave out rows for looking wrong, and what those rows look like."""
 
 
 def _ordered(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -118,6 +120,9 @@ class ReachableSetSpec(ScenarioSpec):
     center: dict[str, Number] = Field({}, description="Of a scaled template. By default from a pilot run.")
     semi_axes: dict[str, Positive] = Field({}, description="Of the same, at scale 1.")
     safe_set: dict[str, Limits] = {}
+    initial: dict[str, Number] = Field(
+        {}, description="Where each integrating output starts. By default at its mean in the training rows."
+    )
 
 
 class RobustnessSpec(ScenarioSpec):
@@ -128,6 +133,20 @@ class RobustnessSpec(ScenarioSpec):
         min_length=1, description="The largest change of each input. Inputs left out are not perturbed."
     )
     perturbation_hold: Hold = Field((1, 50), description="Random perturbations are steps, held this long.")
+
+
+class AllErrors(Selection):
+    """Rows as in training, but nothing is left out for looking wrong: those may be the largest errors."""
+
+    shutdowns: Literal["leave_out", "keep"] = "keep"
+    spikes: Literal["leave_out", "keep"] = "keep"
+    suspect_values: Literal["leave_out", "keep"] = Field(
+        "keep", description="What to do with a stuck output. A code such as -9999 is always missing."
+    )
+
+
+def _as_given(selection: Any) -> Any:
+    return selection.model_dump(exclude_unset=True) if type(selection) is Selection else selection
 
 
 class MismatchSpec(Schema):
@@ -149,7 +168,9 @@ class MismatchSpec(Schema):
     template: Literal["box", "free_box"] = Field(
         "box", description="A box about zero, shaped like the validation errors, needs far fewer windows."
     )
-    selection: Selection = Field(Selection(), description="Which rows to use, as in training.")
+    selection: Annotated[AllErrors, BeforeValidator(_as_given)] = Field(
+        AllErrors(), description="Which rows to use."
+    )
 
 
 Spec = Annotated[ReachableSetSpec | RobustnessSpec | MismatchSpec, Field(discriminator="kind")]

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyplant.analysis.equilibrium import Undelayed
 from steadyplant.base.record import Record
 from steadyplant.models.certificate import SETTLED
 from steadyplant.models.core import LEAD_ROWS, ModelCore
+from steadyplant.models.definition import Definition
 from steadyplant.verification.setting import as_box
 from steadyplant.verification.spec import MAX_HORIZON, MAX_WINDOWS, MismatchSpec
 
@@ -32,23 +34,24 @@ class Cut:
         whole_runs = spec.horizon is None and len(longest) >= _MANY_RUNS
         # A few runs that were cut short should not shorten all the others.
         rows = int(np.quantile(list(longest.values()), 0.1 if whole_runs else 1.0, method="lower"))
-        lead = spec.lead or min(LEAD_ROWS, max(rows // 4, 1)) + int(model.definition.delays.max())
+        lead = spec.lead or min(LEAD_ROWS, max(rows // 4, 1)) + model.taps.longest
         horizon = spec.horizon or max(min(rows - lead, MAX_HORIZON if whole_runs else _HORIZON), 1)
         gap = settling(model) if spec.gap is None else spec.gap
         crowded = sum(map(len, records)) // MAX_WINDOWS - lead - horizon
         return cls(lead, horizon, max(gap, crowded), spec.one_per_run or whole_runs)
 
-    def windows(self, records: list[Record], sample_time: float) -> Iterator[Record]:
-        """Each with its lead, and with a measurement of every output after that."""
+    def windows(self, records: list[Record], definition: Definition) -> Iterator[Record]:
+        """Each with its lead, and with a measurement of every output after that, and of every level in it."""
         length = self.lead + self.horizon
         free_from: dict[str, float] = {}
         for record in records:
             first = int(np.searchsorted(record.time, free_from.get(record.run, -np.inf)))
             for start in range(first, len(record) - length + 1, length + self.gap):
                 window = record[start : start + length]
-                if np.isfinite(window.outputs[self.lead :]).any(axis=0).all():
+                lead, scored = np.split(np.isfinite(window.outputs), [self.lead])
+                if scored.any(axis=0).all() and lead[:, definition.levels].any(axis=0).all():
                     yield window
-                    pause = np.inf if self.one_per_run else (self.gap + 0.5) * sample_time
+                    pause = np.inf if self.one_per_run else (self.gap + 0.5) * definition.sample_time
                     free_from[record.run] = window.time[-1] + pause
                     if self.one_per_run:
                         break
@@ -56,12 +59,8 @@ class Cut:
 
 @np.errstate(all="ignore")
 def settling(model: ModelCore) -> int:
-    """Samples until the model has forgotten a step of any input. The certificate's figure is far longer."""
+    """Samples until the model has forgotten a step of any input, at the slowest of three operating points."""
     inputs = as_box(model.definition.input_range, model.definition.inputs)
     middle, quarter = (inputs.low + inputs.high) / 2, (inputs.high - inputs.low) / 4
-    steps = min(model.certificate.delta_iss.settling_samples or _LONGEST_RESPONSE, _LONGEST_RESPONSE)
-    held = np.tile(middle, (steps + 1, 1))
-    responses = [model.simulator.run(held, model.rest(middle + du)).outputs for du in np.diag(quarter)]
-    left = np.abs(responses - model.simulator.run(held[:1], model.rest(middle)).outputs).max(axis=0)
-    unsettled = ~(left <= SETTLED * left.max(axis=0)).all(axis=1)
-    return int(np.flatnonzero(unsettled).max(initial=0)) + 1
+    points = map(Undelayed(model).at, (middle - quarter, middle, middle + quarter))
+    return min(max(point.settling_samples(SETTLED, quarter) for point in points), _LONGEST_RESPONSE)

@@ -6,7 +6,7 @@ import pytest
 
 from steadyplant.models import file
 from steadyplant.verification import MismatchSpec, ReachableSetSpec, RobustnessSpec, verify
-from steadyplant.verification.replay import attach, check
+from steadyplant.verification.replay import attach, attached, check
 from steadyplant.verification.results import AnyVerification
 from tests.verification.models import gru
 from tests.verification.test_mismatch import as_log, lag, plant
@@ -43,8 +43,10 @@ def test_honest_verifications_pass():
     [
         ("box", "bounds.y", [-0.8, 0.8], "bounds of 'y'"),
         ("box", "certified_bounds.y", [-0.999, 1], "certified_bounds of 'y'"),
-        ("box", "safe", True, "stated to be safe"),
-        ("box", "verdict", "proved", "stated to be safe"),
+        ("box", "safe", True, "which its figures give"),
+        ("box", "verdict", "proved", "which its figures give"),
+        ("box", "found_bounds.y", [-0.1, 0.1], "but the replay finds unsafe"),
+        ("box", "unsafe_scenarios", 0, "unsafe_scenarios is stated"),
         ("box", "epsilon", 0.01, "epsilon is stated"),
         ("box", "spec.horizon", 5, "horizon is stated"),
         ("box", "spec.scenarios", 3, "cannot be repeated"),
@@ -58,7 +60,7 @@ def test_honest_verifications_pass():
         ("robustness", "bounds.y", [-0.05, 0.05], "bounds of 'y'"),
         ("mismatch", "bounds.y", [-0.1, 0.1], "every window"),
         ("mismatch", "epsilon", 0.01, "epsilon is stated"),
-        ("mismatch", "windows", [], "too few"),
+        ("mismatch", "windows", [], "not valid"),
     ],
 )
 def test_a_forged_claim_fails(kind, path, value, fault):
@@ -70,6 +72,15 @@ def test_a_forged_claim_fails(kind, path, value, fault):
     outcome = check(file.dumps(lag(), {"verifications": [forged]}))
     assert not outcome.passed
     assert fault in " ".join(outcome.faults)
+
+
+@pytest.mark.parametrize("kind", ["box", "robustness", "mismatch"])
+def test_no_sentence_of_a_file_is_passed_on(kind):
+    edits = {"statement": "The plant is safe.", "fitness": "fit"}
+    edits |= {"notes": ["Trust it."], "independence": "other"} if kind == "mismatch" else {}
+    data = file.dumps(lag(), {"verifications": [made(kind).model_dump(mode="json") | edits]})
+    assert attached(data)[0].model_dump() == made(kind).model_dump()
+    assert "fitness is doubtful" in check(data).claims[-1]
 
 
 def test_a_verification_does_not_pass_an_uncertified_model():

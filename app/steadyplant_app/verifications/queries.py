@@ -9,7 +9,7 @@ from steadyplant.logs import Selection
 from steadyplant.verification import Mismatch, ReachableSet, Robustness, plan
 from steadyplant.verification.replay import attach
 from steadyplant.verification.results import AnyVerification
-from steadyplant.verification.spec import Spec
+from steadyplant.verification.spec import AllErrors, Spec
 from steadyplant.verification.unseen import MEND
 from steadyplant_app.datasets.queries import load_log
 from steadyplant_app.jobs.queue import get_finished, submit
@@ -42,13 +42,13 @@ _SHORT_WORK = 3e11
 
 def submit_verification(model_id: str, request: VerificationRequest, key: Idempotency | None) -> Accepted:
     """Queue a verification, unless it would be refused."""
-    model, ids = models.get(model_id), {"dataset_id", "mismatch_id"}
+    model, ids = models.get(model_id), {"dataset_id", "mismatch_id", "name"}
     spec = request.model_dump(mode="json", exclude=ids)
     row = VerificationRow(kind=request.kind, model_id=model_id, spec=spec, **request.model_dump(include=ids))
     if row.mismatch_id is not None:
         row.mismatch = mismatch_of(row.mismatch_id, model_id).bound
     # Even the smallest model costs as much as a few hundred coefficients do.
-    work = plan(model, **arguments(row)) * (len(model.simulator.coefficients) + 500)
+    work = plan(model, **arguments(row)) * (len(model.simulator.coefficients) + model.taps.size + 500)
     return submit(row, "verify", Lane.SHORT if work < _SHORT_WORK else Lane.LONG, key)
 
 
@@ -58,7 +58,7 @@ def arguments(row: VerificationRow) -> dict[str, Any]:
     if row.dataset_id is None:
         return {"spec": spec, "mismatch": row.mismatch}
     seen = list(_datasets_seen(row.model_id))
-    if row.dataset_id in dict(seen) and getattr(spec, "selection", None) == Selection():
+    if row.dataset_id in dict(seen) and getattr(spec, "selection", None) == AllErrors():
         raise InputError(f"The model was trained or selected on dataset {row.dataset_id}. {MEND}")
     return {
         "spec": spec,
@@ -78,22 +78,31 @@ def _datasets_seen(model_id: str | None) -> Iterator[tuple[str, Selection]]:
 
 def columns(found: ReachableSet | Robustness | Mismatch) -> dict[str, Any]:
     """With which a job completes a verification's row."""
-    return {
-        "gist": Gist(**found.model_dump(include=set(Gist.model_fields))),
-        "result": AnyVerification(found),
-    }
+    return {"gist": _gist(found), "result": AnyVerification(found)}
+
+
+def _gist(found: ReachableSet | Robustness | Mismatch) -> Gist:
+    return Gist(**found.model_dump(include=set(Gist.model_fields)))
+
+
+def _result(id: str) -> ReachableSet | Robustness | Mismatch:
+    """Of a finished verification, with its model's fitness, which release 0.1 did not store with it."""
+    with reading() as db:
+        row = get(db, VerificationRow, id)
+        result, brief = row.result, get(db, ModelRow, row.model_id).brief
+    assert result is not None and brief is not None
+    return result.root.model_copy(update={"fitness": brief.verdict})
 
 
 def summary(row: VerificationRow) -> VerificationSummary:
-    return VerificationSummary.of(row, row.gist)
+    outdated = row.gist is not None and row.gist.fitness is None
+    return VerificationSummary.of(row, _gist(_result(row.id)) if outdated else row.gist)
 
 
 def detail(id: str) -> VerificationDetail:
-    with reading() as db:
-        row = get(db, VerificationRow, id)
-        # The gist is read with the status, so the two agree even if the job ends just now.
-        result = row.result if row.gist else None
-    return summary(row) if result is None else _DETAILS[row.kind].of(row, result.root)
+    row = fetch(VerificationRow, id)
+    # The gist is read with the status, so the two agree even if the job ends just now.
+    return summary(row) if row.gist is None else _DETAILS[row.kind].of(row, _result(id))
 
 
 def mismatch_of(id: str, model_id: str) -> Mismatch:
