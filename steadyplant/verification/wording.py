@@ -9,7 +9,15 @@ import polars as pl
 from steadyplant.base.names import listing
 from steadyplant.models.mismatch import MismatchBound
 from steadyplant.verification.counts import scenarios_needed
-from steadyplant.verification.spec import SCREENED, Multisine, NearState, Ramps, RestUnder, ScenarioSpec, Steps
+from steadyplant.verification.spec import (
+    SCREENED,
+    Multisine,
+    NearState,
+    Ramps,
+    RestUnder,
+    ScenarioSpec,
+    Steps,
+)
 
 if TYPE_CHECKING:
     from steadyplant.verification.results import Case, Mismatch, ReachableSet, Robustness
