@@ -1,6 +1,7 @@
 """A log as it was read: its rows, and what is known about them."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Literal
@@ -15,6 +16,7 @@ from steadyplant.base.schema import Schema
 
 _TIME = " time"
 """The name of the time in a Parquet file. No column of a log starts with a space."""
+_BLOCK_CELLS = 1_000_000
 
 
 class Column(Schema):
@@ -78,24 +80,63 @@ class Log:
         self, offset: int = 0, limit: int | None = None, columns: Sequence[str] | None = None
     ) -> LogData:
         """At most `limit` rows from row `offset` on, of the named columns or of all."""
-        names = match_names(columns, self.frame.columns, "column") if columns else self.frame.columns
-        rows = slice(*slice(offset, None if limit is None else offset + limit).indices(len(self.time)))
-        runs = self.summary.runs
-        run_names = np.array([run.name for run in runs], dtype=object).repeat([run.rows for run in runs])
-        page = pl.DataFrame([self.frame.get_column(name)[rows] for name in dict.fromkeys(names)])
-        return LogData.model_construct(
-            time=self.time[rows].tolist(),
-            run=run_names[rows].tolist(),
-            values=page.fill_nan(None).to_dict(as_series=False),
-        )
+        rows = slice(offset, None if limit is None else offset + limit)
+        return _data(self.summary, self.frame[rows], self.time[rows], offset, columns)
 
-    def to_parquet(self) -> bytes:
-        file = BytesIO()
+    def to_parquet(self) -> dict[int, bytes]:
+        """Blocks of rows by their first row, so that a few rows can be read without the rest."""
         frame = pl.DataFrame([*self.frame, pl.Series(self.time).alias(_TIME)])
-        frame.write_parquet(file, compression="lz4", statistics=False)
-        return file.getvalue()
+        height = _BLOCK_CELLS // frame.width
+        blocks = {}
+        for first in range(0, len(frame), height):
+            file = BytesIO()
+            frame.slice(first, height).write_parquet(file, compression="lz4", statistics=False)
+            blocks[first] = file.getvalue()
+        return blocks
 
     @classmethod
-    def from_parquet(cls, data: bytes, summary: LogSummary) -> "Log":
-        *columns, time = pl.read_parquet(data).get_columns()
-        return cls(pl.DataFrame(columns), time.to_numpy(), summary)
+    def from_parquet(cls, blocks: Iterable[bytes], summary: LogSummary) -> "Log":
+        return cls(*_parted(pl.concat(map(pl.read_parquet, blocks))), summary)
+
+
+def data_from_parquet(
+    blocks: Mapping[int, Callable[[], bytes]],
+    summary: LogSummary,
+    offset: int,
+    limit: int,
+    columns: Sequence[str] | None,
+) -> LogData:
+    """What `Log.data` gives, loading only the blocks that hold those rows."""
+    firsts = sorted(blocks)
+    start = bisect_right(firsts, offset) - 1
+    parts = (
+        pl.scan_parquet(blocks[first]()).head(offset + limit - first).slice(max(offset - first, 0))
+        for first in firsts[start : bisect_left(firsts, offset + limit)]
+    )
+    names = [*_names(summary, columns), _TIME]
+    frame = pl.concat(part.select(names).collect() for part in parts)
+    return _data(summary, *_parted(frame), offset, columns)
+
+
+def _parted(frame: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+    *columns, time = frame.get_columns()
+    return pl.DataFrame(columns), time.to_numpy()
+
+
+def _names(summary: LogSummary, columns: Sequence[str] | None) -> list[str]:
+    known = [column.name for column in summary.columns]
+    return list(dict.fromkeys(match_names(columns, known, "column"))) if columns else known
+
+
+def _data(
+    summary: LogSummary, frame: pl.DataFrame, time: Array, offset: int, columns: Sequence[str] | None
+) -> LogData:
+    """Of rows that start at row `offset` of the log."""
+    ends = np.cumsum([run.rows for run in summary.runs])
+    names = np.array([run.name for run in summary.runs], dtype=object)
+    page = pl.DataFrame([frame.get_column(name) for name in _names(summary, columns)])
+    return LogData.model_construct(
+        time=time.tolist(),
+        run=names[np.searchsorted(ends, offset + np.arange(len(time)), "right")].tolist(),
+        values=page.fill_nan(None).to_dict(as_series=False),
+    )

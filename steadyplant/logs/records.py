@@ -19,6 +19,8 @@ from steadyplant.logs.selection import Selection
 
 _SHORTEST = 10
 """A piece of a run with fewer samples than this is too short to learn from."""
+_FINEST = 100
+"""Samples for each row of the log. Those between its rows hold no measurement, and only cost work."""
 _USED, _NO_INPUT, _NO_OUTPUT, _TOO_SHORT = range(4)
 _REASONS = "an input is missing", "no output is measured", "too short between cuts"
 
@@ -40,6 +42,11 @@ class DataUsage(Schema):
     notes: list[str] = Field([])
 
 
+class Preview(DataUsage):
+    sample_time: float = Field(description="Of the model, in seconds; 1 if the log counts samples.")
+    used: list[Stretch] = Field(description="The first thousand records, with their samples as `rows`.")
+
+
 @dataclass(frozen=True)
 class Prepared:
     records: list[Record]
@@ -59,7 +66,7 @@ def prepare(log: Log, inputs: Sequence[str], outputs: Sequence[str], selection: 
     if log.summary.sample_time is None and selection.sample_time not in (None, 1):
         raise InputError(
             f"The log has no times, so it cannot be brought to a sample every {selection.sample_time:g} s. "
-            "Upload it again with `sample_time`, the seconds between its rows."
+            "Read it again with `sample_time`, the seconds between its rows."
         )
     notes: list[str] = []
     data = screen(log, inputs, outputs, selection, notes)
@@ -72,6 +79,7 @@ def prepare(log: Log, inputs: Sequence[str], outputs: Sequence[str], selection: 
     records: list[Record] = []
     left_out = data.left_out.copy()
     room = min(limits.MAX_ROWS, limits.MAX_CELLS // max(1, len(inputs + outputs)))
+    room = min(room, _FINEST * max(len(log.time), 1000))
     for run, rows in log.runs():
         grid = resample.Grid.of(log.time[rows], step, selection.max_gap, room)
         room -= len(grid.slots)
@@ -103,6 +111,16 @@ def prepare(log: Log, inputs: Sequence[str], outputs: Sequence[str], selection: 
     return Prepared(records, step, inputs, outputs, {name: units[name] for name in inputs + outputs}, usage)
 
 
+def preview(log: Log, inputs: Sequence[str], outputs: Sequence[str], selection: Selection) -> Preview:
+    """What a model of these signals would learn from."""
+    prepared = prepare(log, inputs, outputs, selection)
+    used = [
+        Stretch(run=record.run, start=record.time[0], end=record.time[-1], rows=len(record))
+        for record in prepared.records[:1000]
+    ]
+    return Preview(**dict(prepared.usage), sample_time=prepared.sample_time, used=used)
+
+
 def signal_names(log: Log, asked: Sequence[str]) -> list[str]:
     """The numeric columns that are meant."""
     columns = {column.name: column for column in log.summary.columns}
@@ -110,7 +128,7 @@ def signal_names(log: Log, asked: Sequence[str]) -> list[str]:
     for name in names:
         if columns[name].kind == "text":
             raise InputError(
-                f"{name!r} holds text, not numbers. Choose another, or upload with `number_columns`."
+                f"{name!r} holds text, not numbers. Choose another, or read it with `number_columns`."
             )
         if columns[name].min is None:
             raise InputError(f"{name!r} has no values. Choose another column.")

@@ -47,7 +47,7 @@ class Grid:
         counts = np.floor(positions[np.append(gaps, -1)] + EARLY) - first + 1
         if counts.sum() > room:
             raise LimitError(
-                f"A sample every {step:g} s gives too many samples to train on. Raise `sample_time`."
+                f"A sample every {step:g} s gives too many samples for this log. Raise `sample_time`."
             )
         counts = counts.astype(np.int64)
         slots = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())

@@ -58,12 +58,12 @@ def _seconds(instant: float | datetime, run: Run, log: Log) -> float:
     if run.start is None:
         raise InputError(
             "The log has no dates, or its order of day and month is unknown. Give `start` and `end` in "
-            "seconds, or upload it with `date_order`."
+            "seconds, or read it with `date_order`."
         )
     start = datetime.fromisoformat(run.start)
     if instant.tzinfo and not start.tzinfo:
         raise InputError(
-            f"The log's time zone is unknown. Give {instant} without its offset, or upload with `timezone`."
+            f"The log's time zone is unknown. Give {instant} without its offset, or read it with `timezone`."
         )
     if start.tzinfo and not instant.tzinfo:
         instant = instant.replace(

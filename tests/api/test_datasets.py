@@ -78,3 +78,26 @@ def test_a_repeated_upload_makes_one_dataset_even_in_a_race(api):
     assert all(reply == replies[0] for reply in replies)
     assert "different request" in refused(post(api, LOG + "18,5,1\n", key=key))
     assert ok(post(api, key=uuid4().hex), 201)["id"] != replies[0]["id"]
+
+
+def test_a_stored_log_is_read_again_with_other_options(api):
+    first = api.upload(LOG, missing_values=["1"])
+    again = ok(api.post(f"/v1/datasets/{first['id']}/readings", json={"time_unit": "min"}), 201)
+    assert (again["sample_time"], again["sha256"], again["name"]) == (120, first["sha256"], "log.csv")
+    assert (again["options"]["missing_values"], again["columns"][0]["missing"]) == ([], 0)
+    assert ok(api.get(f"/v1/datasets/{first['id']}")) == first
+    assert "no column 'x'" in refused(
+        api.post(f"/v1/datasets/{first['id']}/readings", json={"run_column": "x"})
+    )
+
+
+@pytest.mark.one_set_up
+def test_a_preview_shows_spikes_and_lets_them_be_overruled(api):
+    rows = (f"{2 * i},{i // 20 % 2},{900 if i == 70 else i // 10 % 4 + i % 3 / 10}\n" for i in range(200))
+    dataset = api.upload("time,u,y\n" + "".join(rows))
+    path = f"/v1/datasets/{dataset['id']}/preview"
+    request = {"inputs": ["u"], "outputs": ["y"], "leave_out": [{"start": 300}]}
+    found = ok(api.post(path, json=request))
+    assert found["spikes"] == [{"signal": "y", "run": "1", "start": 140, "end": 140, "rows": 1, "value": 900}]
+    assert found["used"] == [{"run": "1", "start": 0, "end": 298, "rows": 150}]
+    assert ok(api.post(path, json=request | {"keep": [{"start": 140, "end": 142}]}))["spikes"] == []

@@ -90,7 +90,7 @@ def test_units_come_from_the_names_or_from_their_own_row(header, encoding):
 )
 def test_names_stay_distinct_and_whole(header, names):
     log = read(f"{header}\n{BODY}")
-    stored = Log.from_parquet(log.to_parquet(), log.summary)
+    stored = Log.from_parquet(log.to_parquet().values(), log.summary)
     assert stored.data().values == dict(zip(names, VALUES.values(), strict=True))
 
 

@@ -105,7 +105,7 @@ def test_a_finer_sample_time_invents_no_measurements():
     assert record.inputs[:4, 0].tolist() == [0, 0, 1, 1]
     assert np.isnan(record.outputs[1::2]).all()
     with pytest.raises(LimitError, match="Raise `sample_time`"):
-        prepared(log_of(time=TIME, u=TIME, y=TIME), sample_time=1e-6)
+        prepared(log_of(time=TIME, u=TIME, y=TIME), sample_time=0.00021)
 
 
 @pytest.mark.parametrize("digits", [2, 12])
@@ -210,7 +210,7 @@ def test_a_bad_request_names_its_cause(plant_log, request_, message):
 def test_counted_samples_are_not_resampled_as_if_they_were_seconds():
     log = log_of(u=TIME % 7, y=TIME % 5)
     assert prepared(log).sample_time == 1
-    with pytest.raises(InputError, match="Upload it again with `sample_time`"):
+    with pytest.raises(InputError, match="Read it again with `sample_time`"):
         prepared(log, sample_time=10)
 
 

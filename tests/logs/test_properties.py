@@ -84,7 +84,7 @@ def survives(content, **options):
     with contextlib.suppress(InputError):
         log = read(content, **options)
         summary = LogSummary.model_validate_json(log.summary.model_dump_json())
-        assert Log.from_parquet(log.to_parquet(), summary).data() == log.data()
+        assert Log.from_parquet(log.to_parquet().values(), summary).data() == log.data()
         assert all(np.all(np.diff(log.time[rows]) > 0) for _, rows in log.runs())
         assert len(log.frame) == len(log.time) == summary.rows
         prepare(log, log.frame.columns[:1], log.frame.columns[1:2], Selection())

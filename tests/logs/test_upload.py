@@ -5,6 +5,8 @@ import gzip
 import numpy as np
 import pytest
 
+from steadyplant.logs.log import data_from_parquet
+from tests.logs.files import read
 from tests.support.api import ok, refused
 
 pytestmark = pytest.mark.one_set_up
@@ -60,3 +62,15 @@ def test_damaged_bytes_never_give_a_server_error(api):
             ok(api.delete(f"/v1/datasets/{reply.json()['id']}"), 204)
         else:
             assert "export.csv" in refused(reply)
+
+
+@pytest.mark.parametrize(
+    ("offset", "limit", "loaded"), [(0, 5, [0]), (18, 14, [10, 20, 30]), (30, 99, [30]), (99, 1, [30])]
+)
+def test_a_page_of_rows_loads_only_its_own_blocks(monkeypatch, offset, limit, loaded):
+    monkeypatch.setattr("steadyplant.logs.log._BLOCK_CELLS", 30)
+    log = read("time,u,y\n" + "".join(f"{i % 20},{i},{-i}\n" for i in range(35)))
+    stored, asked = log.to_parquet(), []
+    blocks = {first: lambda first=first: asked.append(first) or stored[first] for first in stored}
+    assert data_from_parquet(blocks, log.summary, offset, limit, ["Y"]) == log.data(offset, limit, ["y"])
+    assert asked == loaded

@@ -4,16 +4,17 @@ from typing import Annotated
 from fastapi import Form, Path, Query, Response
 
 from steadyplant.errors import LimitError
-from steadyplant.logs import LogData
+from steadyplant.logs import LogData, Preview, preview
+from steadyplant.logs.log import data_from_parquet
 from steadyplant_app.datasets.chunks import read_part
-from steadyplant_app.datasets.queries import create_dataset, load_log
-from steadyplant_app.datasets.schemas import Dataset, DatasetForm
+from steadyplant_app.datasets.queries import blocks_of, create_dataset, load_log
+from steadyplant_app.datasets.schemas import Dataset, DatasetForm, PreviewRequest, Reading
 from steadyplant_app.datasets.tables import DatasetRow
 from steadyplant_app.errors import NotFoundError
 from steadyplant_app.http.bodies import BINARY, download
 from steadyplant_app.http.idempotency import IdempotencyKey
 from steadyplant_app.http.paging import Page, Paging, page
-from steadyplant_app.http.routing import api_router
+from steadyplant_app.http.routing import READ, api_router
 from steadyplant_app.store.queries import delete, fetch
 
 router = api_router("datasets")
@@ -37,6 +38,22 @@ def upload_dataset(
     with _readers:
         files = [(upload.filename or "", upload.file.read()) for upload in form.file]
         return show(create_dataset(files, form.options(), form.name, key))
+
+
+@router.post("/datasets/{dataset_id}/readings", status_code=201)
+def read_dataset_again(dataset_id: str, reading: Reading, key: IdempotencyKey) -> Dataset:
+    """Read the stored files with these options alone, as a new dataset. The old one stays as it is."""
+    row = fetch(DatasetRow, dataset_id)
+    with _readers:
+        files = [(file.name, read_part(dataset_id, file.position)) for file in row.files]
+        return show(create_dataset(files, reading.options(), reading.name or row.name, key))
+
+
+@router.post("/datasets/{dataset_id}/preview", openapi_extra=READ)
+def preview_dataset(dataset_id: str, request: PreviewRequest) -> Preview:
+    """The rows that a model would learn from, and the spikes and shutdowns left out. Nothing is stored."""
+    with _readers:
+        return preview(load_log(dataset_id), request.inputs, request.outputs, request)
 
 
 @router.get("/datasets")
@@ -67,7 +84,7 @@ def get_dataset_data(
             f"That is {rows * columns:,} values, and a reply holds {MAX_VALUES:,}. "
             f"Page through them with `offset` and `limit={MAX_VALUES // columns}`, or name each `column`."
         )
-    data = load_log(dataset_id).data(offset, limit, column)
+    data = data_from_parquet(blocks_of(dataset_id), summary, offset, limit or summary.rows, column)
     return Response(data.model_dump_json(), media_type="application/json")
 
 

@@ -2,16 +2,25 @@ from fastapi import UploadFile
 from pydantic import ConfigDict, Field
 
 from steadyplant.base.schema import Schema
-from steadyplant.logs import LogSummary, ReadOptions
+from steadyplant.logs import LogSummary, ReadOptions, Selection
+from steadyplant.logs.limits import MAX_COLUMNS
 from steadyplant_app.http.schemas import Name, Stored
 
 
-class DatasetForm(ReadOptions):
-    file: list[UploadFile] = Field(min_length=1, description="A log. Repeat it for several experiments.")
+class Reading(ReadOptions):
     name: Name | None = None
 
     def options(self) -> ReadOptions:
         return ReadOptions.model_validate(self.model_dump(exclude={"file", "name"}, exclude_unset=True))
+
+
+class DatasetForm(Reading):
+    file: list[UploadFile] = Field(min_length=1, description="A log. Repeat it for several experiments.")
+
+
+class PreviewRequest(Selection):
+    inputs: list[str] = Field(max_length=MAX_COLUMNS)
+    outputs: list[str] = Field(min_length=1, max_length=MAX_COLUMNS)
 
 
 class DatasetFile(Schema):

@@ -6,7 +6,7 @@ from steadyplant_app.store.columns import Document
 from steadyplant_app.store.tables import Base, Resource
 
 PARQUET = -1
-"""The `part` that holds the log as it was read. An uploaded file's is its position."""
+"""A file's `part` is its position. That of a block of the log is this, less the block's first row."""
 
 
 class ChunkRow(Base):
