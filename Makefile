@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # The tools of development are installed without bytecode, most of which would never be used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo serve kernels test lint bench soak
+.PHONY: install demo serve kernels test lint bench soak pins
 
 install: .venv/.installed
 
@@ -35,6 +35,12 @@ bench: .venv/.installed-bench kernels $(if $(DATA),.venv/jax-sysid/.installed)
 
 soak: .venv/.installed-test
 	$(BIN)/python -m benchmarks.soak
+
+# The versions that the Docker image installs: those that pip chooses today. Run the tests on them.
+pins:
+	$(PYTHON) -m venv --clear .venv/pins
+	.venv/pins/bin/pip install --quiet '.[fmu]'
+	.venv/pins/bin/pip freeze --exclude steadyplant > docker-constraints.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

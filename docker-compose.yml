@@ -2,13 +2,13 @@
 name: steadyplant
 
 x-steadyplant: &steadyplant
-  build: .
+  # One image for all, which the service `migrate` builds.
+  image: steadyplant:local
+  pull_policy: never
   environment:
     STEADYPLANT_DATABASE_URL: postgresql://steadyplant@postgres/steadyplant
     STEADYPLANT_BROKER_URL: redis://redis
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?Put a POSTGRES_PASSWORD of your own in .env}
-  volumes:
-    - kernels:/var/cache/steadyplant
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -22,6 +22,7 @@ x-after-migration: &after-migration
 services:
   migrate:
     <<: *steadyplant
+    build: .
     command: [migrate]
     depends_on:
       postgres: { condition: service_healthy }
@@ -69,4 +70,3 @@ services:
 
 volumes:
   store:
-  kernels:

@@ -54,6 +54,7 @@ def test_no_route_is_open(site, operations, token):
             reply = api.request(method, path)
             assert reply.status_code == 401, f"{method} {path} is open"
             assert reply.headers["www-authenticate"] == "Bearer"
+        assert "token" in ok(api.post("/v2/models/0/infer"), 401)["error"]
         for path in PUBLIC:
             ok(api.get(path))
 

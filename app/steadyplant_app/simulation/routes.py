@@ -7,20 +7,17 @@ from pydantic import Field
 
 from steadyplant.base.columns import unused_name
 from steadyplant.base.schema import Schema
-from steadyplant.errors import LimitError
 from steadyplant.logs import ReadOptions, read_signals, write_csv
 from steadyplant.models.core import History, ModelCore, Simulation
 from steadyplant_app.http.bodies import JSON, json_or_file, media_type, parse, read_file
 from steadyplant_app.http.routing import READ, api_router
 from steadyplant_app.http.schemas import example
 from steadyplant_app.models.queries import models
+from steadyplant_app.simulation.limits import check_size, work
 
 router = api_router("simulation")
 
 CSV = "text/csv"
-MAX_ROWS = 2_000_000
-MAX_WORK = 20_000_000_000
-"""Rows times coefficients, which is a few seconds."""
 
 # Up to about a millisecond of work is done on the event loop, as handing it to a thread takes as long.
 _QUICK_BYTES = 100_000
@@ -65,14 +62,14 @@ async def simulate(model_id: str, request: Request) -> Response:
         parse(SimulationRequest, body) if small else await to_thread.run_sync(parse, SimulationRequest, body)
     )
     rows = asked.rows + (_ROWS_TO_REST if asked.state is None else 0)
-    if small and asked.history is None and _work(model, rows) < _QUICK_WORK:
+    if small and asked.history is None and work(model, rows) < _QUICK_WORK:
         return _from_json(model, asked, CSV in accept)
     return await to_thread.run_sync(_from_json, model, asked, CSV in accept)
 
 
 def _from_json(model: ModelCore, asked: SimulationRequest, as_csv: bool) -> Response:
     past = max(map(len, asked.history.inputs.values()), default=0) if asked.history else 0
-    _check_size(model, asked.rows + past)
+    check_size(model, asked.rows + past)
     return _reply(model, model.simulate(asked.inputs, asked.state, asked.history, asked.initial), as_csv)
 
 
@@ -81,21 +78,8 @@ def _from_file(model: ModelCore, content: bytes, options: ReadOptions, as_csv: b
         return _from_json(model, parse(SimulationRequest, content), as_csv=False)
     known = model.definition
     record = read_signals(content, known.inputs, known.outputs, known.sample_time, options, known.units)
-    _check_size(model, len(record))
+    check_size(model, len(record))
     return _reply(model, model.simulate_record(record), as_csv)
-
-
-def _work(model: ModelCore, rows: int) -> int:
-    return rows * model.simulator.coefficients.size
-
-
-def _check_size(model: ModelCore, rows: int) -> None:
-    if rows > MAX_ROWS or _work(model, rows) > MAX_WORK:
-        most = min(MAX_ROWS, MAX_WORK // _work(model, 1))
-        raise LimitError(
-            f"That is {rows:,} rows, and one request runs this model for at most {most:,}. "
-            "Send them in pieces, each with the `state` of the reply before."
-        )
 
 
 def _reply(model: ModelCore, simulation: Simulation, as_csv: bool) -> Response:
