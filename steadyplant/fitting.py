@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from steadyplant.identification.origin import Origin
+from steadyplant.identification.origin import Origin, Watcher
 from steadyplant.logs import Data
 from steadyplant.model import Model
 
@@ -16,7 +16,7 @@ def fit(
     validation: Data | None = None,
     test: Data | None = None,
     read: Mapping[str, Any] | None = None,
-    progress: bool = True,
+    progress: Watcher = True,
     **spec: Any,
 ) -> Model:
     """Train a model of how the `outputs` answer the `inputs`, certify it, and judge its fitness for use.
@@ -25,7 +25,8 @@ def fit(
       each experiment. Rows with no time column are one second apart, unless `sample_time` is given.
     - `validation` and `test` are further logs, to use in place of shares of `data`.
     - `read` holds options of the reader, such as `{"date_order": "dmy"}`.
-    - `progress` shows a bar in a terminal or a notebook. Ctrl-C stops the training and all its threads.
+    - `progress` shows a bar in a terminal or a notebook. A function in its place is given the `fraction`,
+      `stage` and losses a few times a second. Ctrl-C stops the training and all its threads.
     - Further keywords are the fields of `POST /v1/models`, such as `architecture={"family": "gru"}`,
       `delay={"qa": 3}` or `training={"max_seconds": 10}`.
 

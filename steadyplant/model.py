@@ -27,7 +27,7 @@ from steadyplant.estimation.schemas import PredictionRequest
 from steadyplant.export.c import to_c
 from steadyplant.export.fmu import to_fmu
 from steadyplant.identification import evaluate
-from steadyplant.identification.origin import Origin, timed_log
+from steadyplant.identification.origin import Origin, Watcher, timed_log
 from steadyplant.logs import Data
 from steadyplant.models import file as model_file
 from steadyplant.models.certify import recertify
@@ -322,7 +322,7 @@ class Model(Shown, ModelCore):
         validation: Data | None = None,
         test: Data | None = None,
         read: Options | None = None,
-        progress: bool = True,
+        progress: Watcher = True,
         **spec: Any,
     ) -> "Model":
         """A new model with the same equations, trained on from these weights. Keywords are as in `fit`."""

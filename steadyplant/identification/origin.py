@@ -1,15 +1,18 @@
 """Training in the calling process, on logs that are then kept with the model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from steadyplant.analysis.split import Stretch
 from steadyplant.base.keywords import spec_of
 from steadyplant.base.progress import interruptible, stage_with_loss
-from steadyplant.identification import ModelSpec, Monitor, Problem, pose, train
+from steadyplant.identification import ModelSpec, Monitor, Problem, Progress, pose, train
 from steadyplant.logs import Data, Log, ReadOptions, Selection, as_log
 from steadyplant.models.core import ModelCore
+
+Watcher = bool | Callable[[Progress], None]
+"""Whether to show a bar, or a function to call in its place."""
 
 
 def timed_log(data: Data, read: Mapping[str, Any] | None, sample_time: float | None) -> Log:
@@ -50,12 +53,15 @@ class Origin:
         validation, test = (None if one is None else timed_log(one, read, step) for one in (validation, test))
         return cls(pose(asked, log, validation, test, parent), log, validation, test, earlier)
 
-    def train(self, progress: bool) -> ModelCore:
-        with interruptible(progress) as advance:
-            return train(
-                self.problem,
-                Monitor(lambda now: advance(now.fraction, stage_with_loss(now.stage, now.validation_loss))),
-            )
+    def train(self, progress: Watcher) -> ModelCore:
+        with interruptible(progress is True) as advance:
+
+            def report(now: Progress) -> None:
+                advance(now.fraction, stage_with_loss(now.stage, now.validation_loss))
+                if callable(progress):
+                    progress(now)
+
+            return train(self.problem, Monitor(report))
 
     def seen(self) -> Iterator[tuple[Log, Selection]]:
         """The rows that the model, or one that it came from, was trained or chosen on."""

@@ -53,7 +53,7 @@ class Trial(Plotted, _Run):
     def to_frame(self) -> pl.DataFrame:
         """The time in seconds, the inputs, the true outputs and each step's status."""
         run = self.trajectories
-        return timed_frame(run.time, run.inputs, run.outputs, {"status": run.status})
+        return timed_frame(run.time, run.inputs | run.outputs, {"status": run.status})
 
     def chart(self) -> Chart:
         return loop_chart(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import polars as pl
 from pydantic import ConfigDict
 
+from steadyplant.base.columns import unused_name
 from steadyplant.base.schema import Schema
 from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart
@@ -16,7 +17,11 @@ if TYPE_CHECKING:
 
 
 class Result(Shown, Schema):
-    """Has the fields of the schema that is its last base, and keeps what it needs to draw them."""
+    """A result has the fields of the HTTP API's reply, and `model_dump()` gives them as plain data.
+
+    It prints as a few lines, and is a table in a notebook. `plot()` gives a Plotly figure, and `to_frame()` a
+    polars frame.
+    """
 
     model_config = ConfigDict(defer_build=True)
 
@@ -68,11 +73,11 @@ def drawn(chart: Chart) -> "Figure":
     return figure(chart)
 
 
-def timed_frame(time: Any, *signals: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
-    """A column whose name is already taken gets an underscore. The first signals keep theirs."""
-    columns: dict[str, Any] = {}
-    for name, values in [*(pair for group in signals for pair in group.items()), ("time", time)]:
-        while name in columns:
-            name += "_"
-        columns[name] = values
-    return pl.DataFrame({name: columns.pop(name), **columns})
+def timed_frame(
+    time: Any, signals: Mapping[str, Sequence[Any]], others: Mapping[str, Sequence[Any]] | None = None
+) -> pl.DataFrame:
+    """The signals keep their names, even one that is called `time`."""
+    columns = {unused_name("time", signals): time, **signals}
+    for name, values in (others or {}).items():
+        columns[unused_name(name, columns)] = values
+    return pl.DataFrame(columns)

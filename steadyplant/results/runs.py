@@ -35,7 +35,7 @@ class Simulation(Plotted, core.Simulation):
     def to_frame(self) -> pl.DataFrame:
         """The time in seconds, the inputs and the simulated outputs."""
         inputs = to_columns(self._rows.inputs, self._model.definition.inputs)
-        return timed_frame(self._rows.time, inputs, self.outputs)
+        return timed_frame(self._rows.time, inputs | self.outputs)
 
     def chart(self) -> Chart:
         return forecast_chart(self._model.definition, self._rows, self.outputs)
@@ -64,8 +64,8 @@ class Prediction(Plotted, schemas.Prediction):
     def to_frame(self) -> pl.DataFrame:
         """The seconds since the first planned row, and each output with its `_low` and `_high`."""
         ends = {"low": self.low or {}, "high": self.high or {}}
-        bands = ({f"{name}_{end}": y for name, y in signals.items()} for end, signals in ends.items())
-        return timed_frame(self._rows.time, self.outputs, *bands)
+        bands = {f"{name}_{end}": y for end, signals in ends.items() for name, y in signals.items()}
+        return timed_frame(self._rows.time, self.outputs, bands)
 
     def chart(self) -> Chart:
         if not len(self._rows):

@@ -37,15 +37,15 @@ class Verification(Plotted, results.Verification):
 
 
 class ReachableSet(Verification, results.ReachableSet):
-    pass
+    """Where the outputs stay, and whether that is `safe`."""
 
 
 class Robustness(Verification, results.Robustness):
-    pass
+    """How far the outputs move when the inputs are perturbed."""
 
 
 class Mismatch(Verification, results.Mismatch):
-    pass
+    """How far the plant is from the model."""
 
 
 AnyKind = ReachableSet | Robustness | Mismatch
