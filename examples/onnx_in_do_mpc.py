@@ -9,7 +9,7 @@ import do_mpc
 import numpy as np
 import onnx
 
-from steadyplant.client import connect
+import steadyplant as sp
 from steadyplant.plants import QUADRUPLE_TANK as TANK
 from steadyplant.plants import make_log
 
@@ -59,12 +59,13 @@ def drive(file: Path, reference: np.ndarray, steps: int = 60) -> np.ndarray:
 
 def main() -> None:
     reference = np.array([0.8, 0.8])
-    with connect() as client, TemporaryDirectory() as folder:
-        dataset = client.upload(make_log(TANK, runs=10, steps=1000, noise=0.002))
-        spec = {"architecture": {"family": "gru", "units": [8]}, "training": {"steps": 2000}}
-        model = client.train(dataset, TANK.inputs, TANK.outputs, **spec)
-        start = dict(zip(TANK.inputs, TANK.nominal_input, strict=True))
-        levels = drive(client.download(model, Path(folder, "tank.onnx"), "onnx", start=start), reference)
+    log = make_log(TANK, runs=10, steps=1000, noise=0.002)
+    spec = {"architecture": {"family": "gru", "units": [8]}, "training": {"steps": 2000}}
+    model = sp.fit(log, TANK.inputs, TANK.outputs, **spec)
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "tank.onnx")
+        model.to_onnx(file, start=dict(zip(TANK.inputs, TANK.nominal_input, strict=True)))
+        levels = drive(file, reference)
     print(f"Levels {levels.round(3)} m, for a reference of {reference} m")
 
 

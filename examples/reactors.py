@@ -2,12 +2,12 @@
 
 A black-box LSTM of three layers is compared with three LSTMs that are wired like the plant: two reactors
 and a separator with a recycle. This prints the paper's Table 2, draws its Figures 6 and 7, and verifies
-the safety of a certified network. Every model is made and run through the HTTP API.
+the safety of a certified network.
 
     python examples/reactors.py                          # 11 models of a minute each
     python examples/reactors.py --seconds 10 --runs 10 --validation-runs 3    # a brief look
 
-It uses the service at STEADYPLANT_URL, or else starts one of its own. It needs matplotlib.
+It needs matplotlib.
 """
 
 import argparse
@@ -18,8 +18,8 @@ from typing import Any
 import polars as pl
 from matplotlib.figure import Figure
 
-from steadyplant.client import Client, connect
-from steadyplant.client.replies import Model
+import steadyplant as sp
+from steadyplant.identification import Progress
 from steadyplant.plants import REACTORS, make_log
 
 WASHOUT = 100
@@ -93,34 +93,32 @@ def main() -> None:
         make_log(REACTORS, runs=runs, seed=seed)
         for seed, runs in enumerate([options.runs, options.validation_runs, options.test_runs])
     )
-    with connect() as client:
-        held_out = {
-            "validation_dataset_id": client.upload(validation).id,
-            "test_dataset_id": client.upload(test).id,
-        }
 
-        def train(dataset: str, spec: dict[str, Any]) -> Model:
-            # With no refit, the validation runs only ever choose between models, as in the paper.
-            settings = spec.get("training", {}) | {"max_seconds": options.seconds, "refit": False}
-            fields = spec | held_out | {"training": settings}
-            return client.train(dataset, REACTORS.inputs, REACTORS.outputs, **fields)
+    def train(log: pl.DataFrame, spec: dict[str, Any], progress: Any = True) -> sp.Model:
+        # With no refit, the validation runs only ever choose between models, as in the paper.
+        settings = spec.get("training", {}) | {"max_seconds": options.seconds, "refit": False}
+        fields = spec | {"validation": validation, "test": test, "training": settings}
+        return sp.fit(log, REACTORS.inputs, REACTORS.outputs, progress=progress, **fields)
 
-        full = client.upload(training).id
-        models = {name: train(full, spec) for name, spec in COMPARED.items()}
-        models["certified, physics"] = certified = train(full, CERTIFIED)
-        print_table(f"Table 2: test FIT in %, from {options.runs} training runs", models)
-        draw_predictions(client, models, test.filter(run=1)).savefig(options.figures / "figure-6.png")
-        draw_losses(client, models).savefig(options.figures / "figure-7.png")
+    courses: dict[str, list[Progress]] = {name: [] for name in COMPARED}
+    models = {}
+    for name, spec in COMPARED.items():
+        print(f"Training: {name}")
+        models[name] = train(training, spec, courses[name].append)
+    models["certified, physics"] = certified = train(training, CERTIFIED)
+    print_table(f"Table 2: test FIT in %, from {options.runs} training runs", models)
+    draw_predictions(models, test.filter(run=1)).savefig(options.figures / "figure-6.png")
+    draw_losses(courses).savefig(options.figures / "figure-7.png")
 
-        scarce = client.upload(training.filter(pl.col("run") <= 2)).id
-        models = {name: train(scarce, spec) for name, spec in COMPARED.items()}
-        print_table("The same from 2 training runs", models)
-        say(
-            "The paper reports 62.5 for the black box and 82.7 with physics. Those figures are not "
-            "comparable with these: its excitation is not published, and its FIT (eq. 25) averages ratios "
-            "sample by sample, where ours is 100 (1 - ||y - model|| / ||y - mean(y)||)."
-        )
-        verify_safety(client, certified)
+    scarce = training.filter(pl.col("run") <= 2)
+    models = {name: train(scarce, spec) for name, spec in COMPARED.items()}
+    print_table("The same from 2 training runs", models)
+    say(
+        "The paper reports 62.5 for the black box and 82.7 with physics. Those figures are not "
+        "comparable with these: its excitation is not published, and its FIT (eq. 25) averages ratios "
+        "sample by sample, where ours is 100 (1 - ||y - model|| / ||y - mean(y)||)."
+    )
+    verify_safety(certified)
     say(f"Figures 6 and 7 are in {options.figures.resolve()}.")
 
 
@@ -128,7 +126,7 @@ def say(text: str) -> None:
     print("\n" + textwrap.fill(text, 110))
 
 
-def print_table(title: str, models: dict[str, Model]) -> None:
+def print_table(title: str, models: dict[str, sp.Model]) -> None:
     def row(label: str, cells: list[str]) -> None:
         print(f"{label:8}" + "".join(f"{cell:>16}" for cell in cells))
 
@@ -144,13 +142,13 @@ def print_table(title: str, models: dict[str, Model]) -> None:
     row("Overall", [percent(score.fit) for score in scores])
 
 
-def draw_predictions(client: Client, models: dict[str, Model], run: pl.DataFrame) -> Figure:
+def draw_predictions(models: dict[str, sp.Model], run: pl.DataFrame) -> Figure:
     figure = Figure(figsize=(13, 9), layout="constrained")
     figure.suptitle("Figure 6: reactor 1 in open loop, on a test run")
     scored = run[WASHOUT:]
     for recipe, column in zip(RECIPES, figure.subplots(4, 2, sharex=True, sharey="row").T, strict=True):
         simulated = {
-            kind: client.simulate(models[f"{recipe}, {kind}"], scored, history=run[:WASHOUT]).outputs
+            kind: models[f"{recipe}, {kind}"].simulate(scored, history=run[:WASHOUT]).outputs
             for kind in STYLES
         }
         for axes, name in zip(column, ["xA1", "xB1", "H1", "T1"], strict=True):
@@ -164,25 +162,25 @@ def draw_predictions(client: Client, models: dict[str, Model], run: pl.DataFrame
     return figure
 
 
-def draw_losses(client: Client, models: dict[str, Model]) -> Figure:
+def draw_losses(courses: dict[str, list[Progress]]) -> Figure:
     figure = Figure(figsize=(11, 4), layout="constrained")
     figure.suptitle("Figure 7: the error during training")
     for recipe, axes in zip(RECIPES, figure.subplots(1, 2, sharey=True), strict=True):
         for kind, style in STYLES.items():
-            history = client.job(models[f"{recipe}, {kind}"].job_id).history
-            axes.semilogy(history["fraction"], history["training_loss"], label=kind, **style)
+            course = [(now.fraction, now.training_loss) for now in courses[f"{recipe}, {kind}"]]
+            axes.semilogy(*zip(*course, strict=True), label=kind, **style)
         axes.set(title=recipe, xlabel="share of the training", ylabel="RMS error [standard deviations]")
         axes.legend()
     return figure
 
 
-def verify_safety(client: Client, model: Model) -> None:
-    claim = client.certificate(model).delta_iss
+def verify_safety(model: sp.Model) -> None:
+    claim = model.certificate.delta_iss
     say(f"The certified network is incrementally stable by: {claim.condition}. Its rate is {claim.rate:.4f}.")
     safe_set = {"H1": [20, 42], "H2": [20, 45], "T1": [310, 320], "T2": [310, 320], "T3": [310, 320]}
     # As in the experiment, the recycle flow moves slowly: a jump in it would empty the separator.
     signal = {"kind": "ramps", "hold": [10, 100], "range": REACTORS.input_range, "rate": {"Fr": 0.1}}
-    result = client.verify(model, epsilon=0.01, beta=1e-6, horizon=500, signal=signal, safe_set=safe_set)
+    result = model.verify(epsilon=0.01, beta=1e-6, horizon=500, signal=signal, safe_set=safe_set)
     print(f"\n{'Output':8}{f'reached in {result.scenarios} scenarios':>28}{'safe set':>16}")
     for name, (low, high) in result.bounds.items():
         allowed = "{} to {}".format(*safe_set[name]) if name in safe_set else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from os import PathLike, cpu_count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -45,7 +45,7 @@ from steadyplant.results.rows import history_of, rows_of
 from steadyplant.results.runs import Prediction, Simulation, Trajectory
 from steadyplant.results.summary import Shown, Summary
 from steadyplant.results.verifications import AnyKind, shown
-from steadyplant.verification.replay import attach
+from steadyplant.verification.replay import attach, attached
 from steadyplant.verification.results import AnyVerification
 
 if TYPE_CHECKING:
@@ -53,7 +53,6 @@ if TYPE_CHECKING:
 
 Options = Mapping[str, Any]
 Destination = str | PathLike[str]
-Content = TypeVar("Content", str, bytes)
 
 _VERIFICATIONS: dict[str, type[verification.spec.Spec]] = {
     "reachable_set": verification.ReachableSetSpec,
@@ -83,7 +82,7 @@ class Model(Shown, ModelCore):
     verifications: list[AnyKind] = field(default_factory=list, init=False)
     """What `verify` has found since the model was fitted or loaded. `save` and `to_html` include them."""
     _origin: Origin | None = field(default=None, init=False)
-    _attachments: dict[str, Any] = field(default_factory=dict, init=False)
+    _stored: list[AnyVerification] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "certificate", Certificate.of(self.certificate))
@@ -336,10 +335,8 @@ class Model(Shown, ModelCore):
         >>> sp.load(model.save("copy.safetensors")).certificate == model.certificate
         True
         """
-        stored = self._attachments.get("verifications", [])
-        newest_first = [*(found.model_dump() for found in reversed(self.verifications)), *stored]
-        content = model_file.dumps(self, self._attachments)
-        return files.write(path, attach(content, map(AnyVerification.model_validate, newest_first)))
+        newest_first = [*map(AnyVerification, reversed(self.verifications)), *self._stored]
+        return files.write(path, attach(model_file.dumps(self), newest_first))
 
     def to_c(self, path: Destination | None = None, **options: Any) -> str:
         """One step as C99 source with no dependencies, written to `path` if that is given.
@@ -349,23 +346,17 @@ class Model(Shown, ModelCore):
         >>> "tank_step" in model.to_c(start={"qa": 1.6}, name="tank")
         True
         """
-        return _written(path, to_c(self, **options))
+        return files.written(path, to_c(self, **options))
 
     def to_onnx(self, path: Destination | None = None, **options: Any) -> bytes:
         """One step as an ONNX graph, state in and state out. It takes `path` and `start` as `to_c` does."""
         from steadyplant.export.onnx import to_onnx  # Slow to load.
 
-        return _written(path, to_onnx(self, **options))
+        return files.written(path, to_onnx(self, **options))
 
     def to_fmu(self, path: Destination | None = None, **options: Any) -> bytes:
         """A co-simulation FMU. It takes `path`, `start` and `name` as `to_c` does."""
-        return _written(path, to_fmu(self, **options))
-
-
-def _written(path: Destination | None, content: Content) -> Content:
-    if path is not None:
-        files.write(path, content.encode() if isinstance(content, str) else content)
-    return content
+        return files.written(path, to_fmu(self, **options))
 
 
 def load(file: files.File) -> Model:
@@ -376,5 +367,5 @@ def load(file: files.File) -> Model:
     """
     content = files.read(file)
     model = Model.of(from_file(content))
-    model._attachments.update(model_file.unpack(content)[1])
+    model._stored.extend(attached(content))
     return model

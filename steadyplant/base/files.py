@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import AnyStr
 
 from steadyplant.errors import InputError
 
@@ -22,3 +23,10 @@ def write(path: str | PathLike[str], content: bytes) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another path.") from None
     return Path(path)
+
+
+def written(path: str | PathLike[str] | None, content: AnyStr) -> AnyStr:
+    """The content, once it is written to the path, if there is one. Text is written as UTF-8."""
+    if path is not None:
+        write(path, content.encode() if isinstance(content, str) else content)
+    return content

@@ -3,17 +3,18 @@
 from steadyplant.client.client import Client
 from steadyplant.client.controller import Controller
 from steadyplant.client.local import connect, own_service
+from steadyplant.client.model import Model
 from steadyplant.client.replies import (
     Accepted,
     Certificate,
     Dataset,
     Gains,
     Job,
-    Model,
     Move,
     Prediction,
     Simulation,
     Trajectory,
+    Trial,
     Verification,
 )
 from steadyplant.client.session import JobError, ServiceError
@@ -33,6 +34,7 @@ __all__ = [
     "ServiceError",
     "Simulation",
     "Trajectory",
+    "Trial",
     "Verification",
     "connect",
     "own_service",

@@ -8,17 +8,18 @@ from typing import Any
 import polars as pl
 from numpy.typing import ArrayLike
 
+from steadyplant.base.columns import unused_name
 from steadyplant.base.files import File, write
 from steadyplant.base.frames import Table, to_frame
 from steadyplant.base.names import find_name
 from steadyplant.client.controller import Controller
 from steadyplant.client.frames import CSV_DIALECT, is_file, to_columns, to_file
+from steadyplant.client.model import Data, Model, Options
 from steadyplant.client.replies import (
     Accepted,
     Certificate,
     Dataset,
     Gains,
-    Model,
     Prediction,
     Simulation,
     Trajectory,
@@ -43,22 +44,47 @@ class Client(Session):
         """The rows as they were read, after the columns `time` (seconds into the run) and `run`."""
         data = self.get(route("datasets", dataset, "data"), **query)
         values = data["values"]
-        index = {_unused(name, values): data[name] for name in ("time", "run")}
+        index = {unused_name(name, values): data[name] for name in ("time", "run")}
         return pl.DataFrame(index | values)
+
+    def stored(self, read: Options, **logs: Data | None) -> dict[str, str]:
+        # The fields that name these logs in a request, once those that are no dataset yet are uploaded.
+        def dataset(data: Data) -> Dataset:
+            if isinstance(data, Dataset):
+                return data
+            return self.upload(*data if isinstance(data, list | tuple) else [data], **read or {})
+
+        return {f"{role}_id": dataset(data).id for role, data in logs.items() if data is not None}
+
+    def fit(
+        self,
+        data: Data,
+        inputs: Sequence[str] | str,
+        outputs: Sequence[str] | str,
+        *,
+        validation: Data | None = None,
+        test: Data | None = None,
+        read: Options = None,
+        **spec: Any,
+    ) -> Model:
+        """As `steadyplant.fit`, on the service, which keeps the logs and the model."""
+        ids = self.stored(read, dataset=data, validation_dataset=validation, test_dataset=test)
+        inputs, outputs = ([names] if isinstance(names, str) else names for names in (inputs, outputs))
+        return self.train(ids.pop("dataset_id"), inputs, outputs, **ids, **spec)
 
     def train(
         self, dataset: Dataset | str, inputs: Sequence[str], outputs: Sequence[str], **spec: Any
     ) -> Model:
-        """Train a model and wait for it."""
+        """Train a model on a dataset, and wait for it."""
         id = dataset if isinstance(dataset, str) else dataset.id
-        return Model(**self.run("/v1/models", dataset_id=id, inputs=inputs, outputs=outputs, **spec))
+        return Model.of(self.run("/v1/models", dataset_id=id, inputs=inputs, outputs=outputs, **spec), self)
 
     def import_model(self, source: File | Mapping[str, Any]) -> Model:
         """Certify a model file, or weights given as a mapping."""
         if isinstance(source, Mapping):
-            return Model(**self.run("/v1/models/import", **source))
+            return Model.of(self.run("/v1/models/import", **source), self)
         response = self.request("POST", "/v1/models/import", files={"file": to_file(source)})
-        return Model(**self.wait(Accepted(**response.json())))
+        return Model.of(self.wait(Accepted(**response.json())), self)
 
     def model(self, model: Model | str) -> Model:
         """A model whose job has succeeded."""
@@ -70,7 +96,7 @@ class Client(Session):
                 f"The model {model} cannot be used: its status is {found['status']}. "
                 + (found["error"] or f"Call wait({found['job_id']!r}) first.")
             )
-        return Model(**found)
+        return Model.of(found, self)
 
     def certificate(self, model: Model | str) -> Certificate:
         return Certificate(**self.get(route("models", model, "certificate")))
@@ -144,11 +170,16 @@ class Client(Session):
     def controller(self, id: str) -> Controller:
         return Controller(self, id, self.get(route("controllers", id)))
 
-    def download(self, model: Model | str, to: str | PathLike[str], what: str = "file", **query: Any) -> Path:
-        """Save the model's `file`, its `report`, or an export: `onnx`, `c` or `fmu`."""
+    def content(self, model: Model | str, what: str = "file", **query: Any) -> bytes:
+        """The model's `file`, its `report`, or an export: `onnx`, `c`, `fmu` or `st`."""
         if isinstance(start := query.get("start"), Mapping):
             query["start"] = [f"{name}={level}" for name, level in start.items()]
-        return write(to, self.request("GET", route("models", model, what), params=query).content)
+        given = {name: value for name, value in query.items() if value is not None}
+        return self.request("GET", route("models", model, what), params=given).content
+
+    def download(self, model: Model | str, to: str | PathLike[str], what: str = "file", **query: Any) -> Path:
+        """Save what `content` gives."""
+        return write(to, self.content(model, what, **query))
 
 
 def _form(sources: Sequence[Table | File], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -158,7 +189,3 @@ def _form(sources: Sequence[Table | File], options: Mapping[str, Any]) -> dict[s
 
 def _history(model: Model, rows: Table) -> dict[str, Any]:
     return {"inputs": to_columns(rows, model.inputs), "outputs": to_columns(rows, model.outputs)}
-
-
-def _unused(name: str, taken: Mapping[str, Any]) -> str:
-    return _unused(f"{name}_", taken) if name in taken else name

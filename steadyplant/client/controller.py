@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from steadyplant.client.replies import Move
+from steadyplant.client.replies import Move, Reply, Stored, Trial
 from steadyplant.client.session import Session, route
 
 
@@ -17,6 +17,15 @@ class Controller:
     details: dict[str, Any]
     """All that the service says of it."""
     state: str | None = None
+
+    @property
+    def design(self) -> Reply:
+        return Reply(**self.details)
+
+    def trial(self, plant: Stored | None = None, **scenario: Any) -> Trial:
+        """Run the closed loop with a stored model as the plant, by default the controller's own."""
+        ids = {} if plant is None else {"plant_model_id": plant.id}
+        return Trial(**self.session.run(route("controllers", self.id, "trials"), **ids, **scenario))
 
     def step(
         self,

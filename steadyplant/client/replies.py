@@ -83,17 +83,6 @@ class Fitness(Reply):
     reasons: list[str]
 
 
-class Model(Stored):
-    family: str
-    architecture: dict[str, Any]
-    inputs: list[str]
-    outputs: list[str]
-    sample_time: float
-    input_range: Ranges
-    scores: ModelScores
-    fitness: Fitness
-
-
 class Claim(Reply):
     certified: bool
     condition: str | None
@@ -165,3 +154,8 @@ class Move(Reply):
     status: str
     notes: list[str]
     state: str
+
+
+class Trial(Stored):
+    scores: Reply
+    trajectories: Reply

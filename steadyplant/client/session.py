@@ -110,6 +110,10 @@ class Session:
             yield from page
             offset += len(page)
 
+    def patch(self, path: str, /, **fields: Any) -> Any:
+        """Change a stored thing, as in `patch("/v1/models/ID", name="column")`."""
+        return from_json(self.request("PATCH", path, json=fields).content)
+
     def delete(self, path: str, /) -> None:
         self.request("DELETE", path)
 

@@ -239,3 +239,36 @@ def test_imports_stay_light():
     bare, with_client = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert not {"numpy", "pydantic", "polars"} & set(bare.split())
     assert not {"numba", "scipy", "pandas", "fastapi"} & set(with_client.split())
+
+
+def test_a_model_on_a_service_has_the_methods_of_a_local_one_and_answers_alike(client, model, tmp_path):
+    remote = client.model(model["id"])
+    local = steadyplant.load(remote.save(tmp_path / "tank.safetensors"))
+    only_local = {"of", "summary", "notes", "plot", "to_torch", "to_control"}
+    assert {
+        name for name in vars(steadyplant.Model) if name[0] != "_" and not hasattr(remote, name)
+    } <= only_local
+
+    levels, signals = {"qa": 1.6, "qb": 2.0}, ({"h1": 0.65, "h2": 0.66}, {"qa": 1.6, "qb": 2.0}, {"h1": 0.7})
+    for ask in (
+        lambda model: model.certificate.delta_iss.rate,
+        lambda model: model.gains(operating_point=levels).gains["h1"]["qb"].gain,
+        lambda model: model.linearize(levels).spectral_radius,
+        lambda model: model.simulate(RUN).outputs["h1"][-1],
+        lambda model: model.predict(RUN[:100], RUN[100:]).outputs["h1"][-1],
+        lambda model: model.evaluate(RUN).fit,
+        lambda model: model.verify(horizon=20).bounds["h1"],
+        lambda model: model.controller().step(*signals).input,
+        lambda model: model.controller().trial(steps=5, reference={"h1": 0.7}).trajectories.outputs["h1"],
+        lambda model: model.certify({"qa": (1, 2)}).input_range["qa"],
+        lambda model: model.to_c(start=levels, name="tank"),
+    ):
+        assert ask(remote) == pytest.approx(ask(local))
+
+
+def test_fit_uploads_its_logs_and_a_model_is_trained_further(client):
+    quick = {"architecture": {"family": "linear", "order": 2}, "training": {"steps": 2}}
+    first = client.fit([RUN, tank_log().head(300)], INPUTS, "h1", test=RUN, **quick)
+    assert first.test_dataset_id and len(client.dataset(first.dataset_id).runs) == 2
+    assert first.train_further(RUN, training={"steps": 2}).parent_id == first.id
+    assert len(repr(first)) < 200
