@@ -9,7 +9,7 @@ and leave their operations in the graph. A value is only an array of register nu
 broadcasting and concatenation cost nothing. Simulation, derivatives and exports all read the graph.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, partialmethod
@@ -24,6 +24,8 @@ Tensor: TypeAlias = Any
 
 ONE = 0
 """The register that always holds 1. A bias is the column of an affine map that reads it."""
+_SMALL_MATRIX = 1024
+"""Entries. Up to this, one product with zeros in it is quicker than a tree of sums."""
 
 
 class Kind(IntEnum):
@@ -51,6 +53,10 @@ class Operation:
     a: Indices
     b: Indices | None = None
     matrix: Indices | None = None
+
+    @property
+    def operands(self) -> list[Indices]:
+        return [self.a] if self.b is None or self.kind >= Kind.SIGMOID else [self.a, self.b]
 
 
 @dataclass(frozen=True)
@@ -171,6 +177,15 @@ class Value:
 
     def sum(self, axis: int = 0) -> "Value":
         return self._reduce(Kind.ADD, axis)
+
+    def sum_by(self, groups: Sequence[int], count: int) -> "Value":
+        """(count,): entry i of this vector adds to sum number groups[i]."""
+        if count * len(self) <= _SMALL_MATRIX:
+            return self.graph.constant(np.eye(count)[:, groups]) @ self
+        order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count)
+        terms = np.full((count, sizes.max()), len(self))
+        terms[np.arange(sizes.max()) < sizes[:, None]] = order
+        return concatenate([self, np.zeros(1)])[terms].sum(1)
 
     def max(self, axis: int = 0) -> "Value":
         return self._reduce(Kind.MAXIMUM, axis)

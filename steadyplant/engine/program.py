@@ -121,7 +121,7 @@ def _places(graph: Graph) -> Indices:
     def is_activation(op: Operation) -> bool:
         return op.kind >= Kind.SIGMOID
 
-    operands = [op.a if op.b is None or is_activation(op) else np.r_[op.a, op.b] for op in graph.operations]
+    operands = [registers for op in graph.operations for registers in op.operands]
     reads = np.bincount(
         np.concatenate([*operands, _table([*graph.outputs, *graph.updates.values()])]), minlength=graph.size
     )

@@ -14,7 +14,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 from steadyplant import __version__
 from steadyplant.base.arrays import Array
 from steadyplant.engine.graph import Kind
-from steadyplant.export.plate import Plate
+from steadyplant.export.nameplate import Nameplate
 from steadyplant.export.step import INPUT, NEXT_STATE, OUTPUT, STATE, Assignment, Slice, Step
 from steadyplant.models.core import ModelCore
 
@@ -35,7 +35,7 @@ _OPERATORS = {
 
 def to_onnx(model: ModelCore, start: Mapping[str, float] | None = None) -> bytes:
     """In float64. Each field of the nameplate is a metadata entry: text as it is, anything else as JSON."""
-    step, plate = Step(model.simulator), Plate.of(model, start)
+    step, nameplate = Step(model.simulator), Nameplate.of(model, start)
     writer = _Writer(step)
     for assignment in step.assignments:
         writer.write(assignment)
@@ -51,9 +51,9 @@ def to_onnx(model: ModelCore, start: Mapping[str, float] | None = None) -> bytes
         opset_imports=[helper.make_opsetid("", OPERATOR_SET)],
         producer_name="steadyplant",
         producer_version=__version__,
-        doc_string=f"One sample of a plant model, in the plant's units. {plate.claim}",
+        doc_string=f"One sample of a plant model, in the plant's units. {nameplate.claim}",
     )
-    fields = plate.model_dump(mode="json")
+    fields = nameplate.model_dump(mode="json")
     helper.set_model_props(
         proto, {key: v if isinstance(v, str) else json.dumps(v) for key, v in fields.items()}
     )
@@ -74,7 +74,9 @@ class _Writer:
     def write(self, assignment: Assignment) -> None:
         name, kind, operands = assignment.name, assignment.kind, assignment.operands
         constant = self.step.constants.get(operands[-1].vector)
-        if kind is None:
+        if assignment.gathers:
+            self._node("Gather", self._read(operands[0]), self._initializer(constant), name=name, axis=1)
+        elif kind is None:
             self._node("Concat", *map(self._read, operands), name=name, axis=1)
         elif kind is Kind.AFFINE:
             source, matrix, bias = operands
@@ -108,7 +110,7 @@ class _Writer:
     def _constant(self, numbers: Array) -> str:
         return self._initializer(np.atleast_2d(numbers))
 
-    def _initializer(self, numbers: Array) -> str:
+    def _initializer(self, numbers: Any) -> str:
         name = f"c{len(self.initializers)}"
         self.initializers.append(numpy_helper.from_array(numbers, name))
         return name

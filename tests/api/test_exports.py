@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from steadyplant.client import Client
-from steadyplant.export.fmu import PLATE_FILE
+from steadyplant.export.fmu import NAMEPLATE_FILE
 from steadyplant.plants import QUADRUPLE_TANK as TANK
+from tests.export.plc import run_structured_text
 from tests.export.specimens import CModel, assert_matches, run_onnx
 from tests.support.api import ok, refused
 
@@ -32,10 +33,15 @@ def test_the_exports_of_a_trained_model_start_as_simulate_does_and_follow_it(api
     assert code.headers["content-disposition"].endswith("tank.c")
     assert_matches(CModel(tmp_path, code.text, "tank").run(inputs, len(reply["state"]), 2), expected)
 
-    plate = json.loads(ZipFile(BytesIO(api.get(f"{path}/fmu", params=START).content)).read(PLATE_FILE))
+    block = api.get(f"{path}/st", params=START).text
+    assert_matches(np.array(run_structured_text(block, inputs[:100])), expected[:100])
+
+    fmu = ZipFile(BytesIO(api.get(f"{path}/fmu", params=START | {"version": 2}).content))
+    assert "binaries/win64/plant.dll" in fmu.namelist()
+    nameplate = json.loads(fmu.read(NAMEPLATE_FILE))
     certificate = ok(api.get(f"{path}/certificate"))
-    assert plate["initial_state"] == json.loads(metadata["initial_state"])
-    assert (plate["model_sha256"], plate["input_range"]) == (
+    assert nameplate["initial_state"] == json.loads(metadata["initial_state"])
+    assert (nameplate["model_sha256"], nameplate["input_range"]) == (
         certificate["model_sha256"],
         certificate["input_range"],
     )
@@ -52,7 +58,7 @@ def test_the_exports_of_a_trained_model_start_as_simulate_does_and_follow_it(api
         ({"name": "../x"}, "beginning with a letter"),
     ],
 )
-@pytest.mark.parametrize("kind", ["c", "fmu"])
+@pytest.mark.parametrize("kind", ["c", "st", "fmu"])
 def test_a_bad_query_is_refused(api, model, kind, query, message):
     assert message in refused(api.get(f"/v1/models/{model['id']}/{kind}", params=query))
 

@@ -194,3 +194,11 @@ def test_wrong_shapes_never_reach_a_kernel():
         simulator.run_batch(inputs, states[:2])
     with pytest.raises(ValueError, match="expected"):
         simulator.tangents(inputs[0], states[0], np.ones((simulator.nx + 1, 2)))
+
+
+@pytest.mark.parametrize("terms", [5, 500])
+def test_sums_by_group(terms):
+    rng, graph = np.random.default_rng(0), Graph()
+    groups, u = rng.integers(1, 6, terms), rng.normal(size=terms)
+    graph.output(graph.input(terms).sum_by(groups.tolist(), 7))
+    np.testing.assert_allclose(Simulator.of(graph, {}).evaluate(u)[0], np.bincount(groups, u, 7))

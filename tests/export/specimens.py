@@ -10,7 +10,8 @@ import fmpy
 import numpy as np
 import onnxruntime
 
-from steadyplant.export.plate import Plate
+from steadyplant.export.nameplate import Nameplate
+from steadyplant.families.registry import FAMILIES
 from steadyplant.models.certify import certify
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
@@ -20,6 +21,7 @@ from steadyplant.models.initial_state import StatePrior
 from steadyplant.models.report import Report
 
 STEPS = 10_000
+FMI_HEADERS = Path(fmpy.__file__).parent / "c-code"
 STRICT_C = ["gcc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
 
 SIZES = {
@@ -32,6 +34,15 @@ SIZES = {
     "esn": {"units": 4, "leak": 0.6},
     "flow": {"control_period": 0.1, "units": 3, "hidden": [3]},
     "increment": {"units": [3]},
+    "process": {
+        "sections": [
+            {"output": 0, "input": 0, "lag": 2, "curved": True},
+            {"output": 0, "input": 1, "lag": 0},
+            {"output": 1, "input": 0, "lag": 0},
+            {"output": 2, "input": 1, "lag": 4},
+        ],
+        "curved_outputs": [1],
+    },
     "network": {
         "subsystems": [
             {
@@ -68,16 +79,17 @@ PLAIN = {
     },
 }
 DIRECT = PLAIN | {"feedthrough": True, "delay": {"power": 3}}
+SPECIMENS = [*((family, "dressed") for family in FAMILIES), ("gru", "integrating")]
 
 
 def model_of(definition, weights):
     certificate = certify(definition, weights)
-    prior = StatePrior.vague(len(certificate.state_set.low), definition.scaling(definition.outputs)[1])
+    prior = StatePrior.vague(len(definition.graph().states), definition.scaling(definition.outputs)[1])
     return ModelCore(definition, weights, certificate, prior, Report(version="", fitness=UNJUDGED))
 
 
-def random_model(family, **fields):
-    definition = Definition(architecture={"family": family, **SIZES[family]}, **fields)
+def random_model(family, sizes=None, **fields):
+    definition = Definition(architecture={"family": family, **(sizes or SIZES[family])}, **fields)
     graph = event_graph(definition) if family == "flow" else definition.graph()
     rng = np.random.default_rng(0)
     weights = {name: rng.uniform(-0.3, 0.3, slots.shape) for name, slots in graph.weights.items()}
@@ -85,16 +97,25 @@ def random_model(family, **fields):
         weights["attenuation"] = np.abs(weights["attenuation"])
     if family == "increment":
         weights["Ay"] -= np.eye(len(definition.outputs))
+    if family == "process":
+        shifts = {"fraction": 0.5, "damping": 0.6, "stiffness": 0.4, "low": -0.8, "high": 0.8}
+        weights = {name: w + shifts.get(name.rpartition(".")[2], 0) for name, w in weights.items()}
     return model_of(definition, weights)
 
 
 @cache
 def specimen(family, variant="plain"):
-    """A `dressed` one has feedthrough, a dead time, and constraints that are active part of the time."""
+    """A `dressed` one has feedthrough, a dead time, and constraints that are active part of the time.
+
+    An `integrating` one has the first two, and a level.
+    """
     if variant == "plain" or family == "flow":  # A flow takes none of the three.
         return random_model(family, **PLAIN)
+    if variant == "integrating":
+        rates = {"level": {"offset": 2e-7, "scale": 1e-6}}
+        return random_model(family, **DIRECT, integrating=["level"], rate_scalers=rates)
     free = random_model(family, **DIRECT)
-    level, cold, hot = simulated(free, excitation(free, 200), Plate.of(free).initial_state).T
+    level, cold, hot = simulated(free, excitation(free, 200), Nameplate.of(free).initial_state).T
     low, high = np.quantile(level, [0.2, 0.8])
     constraints = [
         {"kind": "bounded", "outputs": ["level"], "low": low, "high": high},
@@ -176,9 +197,23 @@ def built_fmu(folder, content):
     """The unpacked FMU with a binary, as FMPy's own build would leave it, in a fraction of the time."""
     (folder / "model.fmu").write_bytes(content)
     unpacked = Path(fmpy.extract(folder / "model.fmu", folder / "unpacked"))
-    name = fmpy.read_model_description(unpacked, validate=False).coSimulation.modelIdentifier
-    binaries = unpacked / "binaries" / fmpy.platform_tuple
+    description = fmpy.read_model_description(unpacked, validate=False)
+    name, version = description.coSimulation.modelIdentifier, description.fmiVersion[0]
+    binaries = unpacked / "binaries" / (fmpy.platform_tuple if version == "3" else fmpy.platform)
     binaries.mkdir(parents=True)
-    library = compiled(folder, unpacked / "sources/fmu.c", "-isystem", Path(fmpy.__file__).parent / "c-code")
+    options = "-isystem", FMI_HEADERS, f"-DFMI{version}_OVERRIDE_FUNCTION_PREFIX"
+    library = compiled(folder, unpacked / "sources/fmu.c", *options)
     library.rename(binaries / f"{name}{fmpy.sharedLibraryExtension}")
     return unpacked
+
+
+def from_its_start(model, inputs):
+    return simulated(model, inputs, Nameplate.of(model).initial_state)
+
+
+def by_fmpy(folder, model, inputs, **options):
+    definition = model.definition
+    time = np.arange(len(inputs)) * definition.sample_time
+    table = np.rec.fromarrays([time, *inputs.T], names=["time", *definition.inputs])
+    result = fmpy.simulate_fmu(folder, input=table, stop_time=time[-1], validate=False, **options)
+    return np.column_stack([result[name] for name in definition.outputs])

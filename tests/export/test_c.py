@@ -8,6 +8,7 @@ from steadyplant.errors import InputError
 from steadyplant.export.c import to_c
 from steadyplant.families.registry import FAMILIES
 from tests.export.specimens import (
+    SPECIMENS,
     STRICT_C,
     CModel,
     assert_matches,
@@ -17,8 +18,7 @@ from tests.export.specimens import (
 )
 
 
-@pytest.mark.parametrize("variant", ["plain", "dressed"])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("family", "variant"), [*SPECIMENS, *((family, "plain") for family in FAMILIES)])
 def test_compiled_c_follows_simulate(family, variant, tmp_path):
     model = specimen(family, variant)
     compiled, inputs, nx = CModel(tmp_path, to_c(model)), excitation(model), model.simulator.nx

@@ -2,9 +2,8 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
-from pathlib import Path
 from zipfile import ZipFile
 
 import fmpy
@@ -14,25 +13,33 @@ from fmpy.build import build_platform_binary
 from fmpy.fmi1 import FMICallException
 from fmpy.validation import validate_fmu
 
-from steadyplant.export.fmu import PLATE_FILE, to_fmu
-from steadyplant.export.plate import Plate
-from steadyplant.families.registry import FAMILIES
+from steadyplant.export.fmu import NAMEPLATE_FILE, to_fmu
+from steadyplant.export.nameplate import Nameplate
 from tests.export.specimens import (
     DIRECT,
+    FMI_HEADERS,
     assert_matches,
     built_fmu,
+    by_fmpy,
+    compiled,
     excitation,
+    from_its_start,
     random_model,
     simulated,
     specimen,
 )
 
 INPUTS, OUTPUTS = [2, 3], [4, 5, 6]
+sources = partial(to_fmu, binaries=False)
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    return cache(lambda *which: built_fmu(tmp_path_factory.mktemp("fmu"), to_fmu(specimen(*which))))
+    @cache
+    def build(*which, version=3):
+        return built_fmu(tmp_path_factory.mktemp("fmu"), sources(specimen(*which), version=version))
+
+    return build
 
 
 @contextmanager
@@ -48,21 +55,9 @@ def running(folder, start_time=0.0, state=None, **options):
         fmu.freeInstance()
 
 
-def from_its_start(model, inputs):
-    return simulated(model, inputs, Plate.of(model).initial_state)
-
-
-def by_fmpy(folder, model, inputs, **options):
-    definition = model.definition
-    time = np.arange(len(inputs)) * definition.sample_time
-    table = np.rec.fromarrays([time, *inputs.T], names=["time", *definition.inputs])
-    result = fmpy.simulate_fmu(folder, input=table, stop_time=time[-1], validate=False, **options)
-    return np.column_stack([result[name] for name in definition.outputs])
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_it_is_valid_and_follows_simulate(family, built):
-    model, folder = specimen(family, "dressed"), built(family, "dressed")
+@pytest.mark.parametrize("which", [("gru", "dressed"), ("process", "dressed"), ("gru", "integrating")])
+def test_it_is_valid_and_follows_simulate(which, built):
+    model, folder = specimen(*which), built(*which)
     assert validate_fmu(str(folder.parent / "model.fmu")) == []
     inputs, outputs = excitation(model), []
     with running(folder) as fmu:
@@ -75,17 +70,20 @@ def test_it_is_valid_and_follows_simulate(family, built):
 
 def test_fmpy_builds_and_simulates_it_row_for_row(tmp_path):
     model = specimen("lstm")
-    ZipFile(BytesIO(to_fmu(model, name="tank"))).extractall(tmp_path)
+    ZipFile(BytesIO(sources(model, name="tank"))).extractall(tmp_path)
     build_platform_binary(tmp_path)
     inputs = excitation(model, 300)
     assert_matches(by_fmpy(tmp_path, model, inputs), from_its_start(model, inputs))
 
 
-def test_with_feedthrough_a_plain_importer_sees_each_row_at_the_end_of_its_sample(built):
+@pytest.mark.parametrize("version", [2, 3])
+def test_with_feedthrough_a_plain_importer_sees_each_row_at_the_end_of_its_sample(built, version):
     model = specimen("gru", "dressed")
     inputs = excitation(model, 100)
     expected = from_its_start(model, inputs)
-    assert_matches(by_fmpy(built("gru", "dressed"), model, inputs), np.r_[expected[:1], expected[:-1]])
+    assert_matches(
+        by_fmpy(built("gru", "dressed", version=version), model, inputs), np.r_[expected[:1], expected[:-1]]
+    )
 
 
 def test_in_event_mode_feedthrough_acts_at_once(built):
@@ -128,12 +126,14 @@ def test_it_starts_from_a_given_state_rolls_back_and_resets(built):
             fmu.setFMUState(saved)
         fmu.freeFMUState(saved)
         fmu.reset()
-        assert fmu.getFloat64([1], len(state)) == Plate.of(model).initial_state
+        assert fmu.getFloat64([1], len(state)) == Nameplate.of(model).initial_state
 
 
 def test_it_warns_once_on_leaving_the_certified_range_and_refuses_misuse(built):
     messages = []
-    with running(built("gru"), logger=lambda *entry: messages.append(entry[-1].decode())) as fmu:
+    with running(
+        built("gru"), debug_logging=True, logger=lambda *log: messages.append(log[-1].decode())
+    ) as fmu:
         for k, flow in enumerate([3, 3.1, 3.2]):
             fmu.setFloat64(INPUTS, [flow, 1e5])
             fmu.doStep(k * 0.1, 0.1)
@@ -151,30 +151,74 @@ def test_it_warns_once_on_leaving_the_certified_range_and_refuses_misuse(built):
                 misuse()
 
 
-def test_every_function_of_the_standard_is_defined(built):
-    header = (Path(fmpy.__file__).parent / "c-code/fmi3Functions.h").read_text()
+def test_it_logs_only_what_it_is_asked_to(built):
+    categories = []
+    with running(built("gru"), logger=lambda *log: categories.append(log[-2].decode())) as fmu:
+        for on, listed in (False, []), (True, ["logStatusWarning"]), (True, ["logStatusError"]), (False, []):
+            fmu.setDebugLogging(on, listed)
+            with pytest.raises(FMICallException):
+                fmu.getFloat64([7])
+    assert categories == ["logStatusError"]
+
+
+def test_fmi_2_starts_from_a_given_state_rolls_back_and_keeps_to_the_stop_time(built):
+    model, folder = specimen("gru"), built("gru", version=2)
+    state = model.rest(np.array([1.0, 99_000]))
+    description = fmpy.read_model_description(folder)
+    references = [v.valueReference for v in description.modelVariables if v.name.startswith("initial_state[")]
+    fmu = fmpy.instantiate_fmu(folder, description)
+    fmu.setReal(references, state)
+    fmu.setupExperiment(startTime=5, stopTime=5.2)
+    fmu.enterInitializationMode()
+    fmu.exitInitializationMode()
+    saved = fmu.getFMUstate()
+    for _ in range(2):
+        fmu.setFMUstate(saved)
+        fmu.doStep(5, 0.2)
+        assert fmu.getReal(OUTPUTS) == pytest.approx(
+            simulated(model, np.tile([2, 1e5], (3, 1)), state)[2], 1e-12
+        )
+    assert fmu.getReal(references) == state.tolist()
+    for misuse in (
+        lambda: fmu.doStep(5.2, 0.1),
+        lambda: fmu.setReal(references, state),
+        lambda: fmu.getReal([references[-1] + 1]),
+    ):
+        with pytest.raises(FMICallException):
+            misuse()
+    fmu.freeFMUstate(saved)
+    fmu.freeInstance()
+
+
+def test_every_function_of_the_standard_is_defined_and_prefixed_in_source_code(built, tmp_path):
+    header = (FMI_HEADERS / "fmi3Functions.h").read_text()
     wanted = set(re.findall(r"fmi3FullName\((fmi3\w+)\)", header))
-    [library] = built("gru").glob("binaries/*/*")
+    library = compiled(tmp_path, built("gru") / "sources/fmu.c", "-isystem", FMI_HEADERS)
     symbols = subprocess.check_output(["nm", "-g", "--defined-only", library], text=True)
     assert len(wanted) == 75
-    assert set(re.findall(r"fmi3\w+|plant_\w+", symbols)) == wanted
+    assert set(re.findall(r"fmi3\w+|plant_\w+", symbols)) == {f"plant_{name}" for name in wanted}
 
 
 def test_the_description_carries_the_hash_range_and_units():
     model = specimen("gru")
-    content = to_fmu(model)
+    content = sources(model)
     description = fmpy.read_model_description(BytesIO(content))
     flow = next(variable for variable in description.modelVariables if variable.name == "flow")
     assert description.version == model.certificate.model_sha256
     assert (flow.min, flow.start, flow.max, flow.unit) == ("1.0", "2.0", "3.0", "m3/h")
-    assert Plate(**json.loads(ZipFile(BytesIO(content)).read(PLATE_FILE))) == Plate.of(model)
-    assert content == to_fmu(model)
+    assert Nameplate(**json.loads(ZipFile(BytesIO(content)).read(NAMEPLATE_FILE))) == Nameplate.of(model)
+    assert content == sources(model)
 
 
 @pytest.mark.parametrize(
     ("fields", "direct"),
     [({}, True), ({"feedthrough": False}, False), ({"delay": {"flow": 1, "power": 1}}, False)],
 )
-def test_only_outputs_with_feedthrough_depend_on_the_inputs(fields, direct):
-    description = fmpy.read_model_description(BytesIO(to_fmu(random_model("gru", **DIRECT | fields))))
-    assert [bool(output.dependencies) for output in description.outputs] == [direct] * 3
+@pytest.mark.parametrize("version", [2, 3])
+def test_only_outputs_with_feedthrough_depend_on_the_inputs(fields, direct, version):
+    content = sources(random_model("gru", **DIRECT | fields), version=version)
+    found = [
+        [v.name for v in output.dependencies]
+        for output in fmpy.read_model_description(BytesIO(content)).outputs
+    ]
+    assert found == [["flow", "power"] * direct] * 3

@@ -6,11 +6,12 @@ import numpy as np
 import onnx
 import pytest
 
+from steadyplant.export.nameplate import Nameplate
 from steadyplant.export.onnx import to_onnx
-from steadyplant.export.plate import Plate
 from steadyplant.families.registry import FAMILIES
 from tests.export.specimens import (
     DIRECT,
+    SPECIMENS,
     assert_matches,
     excitation,
     random_model,
@@ -23,10 +24,10 @@ with warnings.catch_warnings(action="ignore"):  # About its optional features.
     from do_mpc.sysid import ONNXConversion
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_onnxruntime_follows_simulate(family):
-    model = specimen(family, "dressed")
-    assert model.certificate.delta_iss.certified or family == "flow"
+@pytest.mark.parametrize(("family", "variant"), SPECIMENS)
+def test_onnxruntime_follows_simulate(family, variant):
+    model = specimen(family, variant)
+    assert model.rates.certificate.delta_iss.certified or family == "flow"
     content, inputs = to_onnx(model), excitation(model)
     onnx.checker.check_model(content, full_check=True)
     outputs, metadata = run_onnx(content, inputs)
@@ -66,7 +67,7 @@ def test_casadi_gets_the_step_and_its_derivatives(family, importer, tmp_path):
     step = casadi.Function("step", [u, x], [y, following, casadi.jacobian(following, x)])
 
     inputs = excitation(model, 21)
-    state = model.simulator.run(inputs[:-1], np.array(Plate.of(model).initial_state)).state
+    state = model.simulator.run(inputs[:-1], np.array(Nameplate.of(model).initial_state)).state
     expected = *model.simulator.run(inputs[-1:], state), model.simulator.linearize(inputs[-1], state)[0]
     for found, value in zip(step(inputs[-1], state), expected, strict=True):
         np.testing.assert_allclose(found.full().ravel(), value.ravel(), rtol=1e-9, atol=1e-10)
@@ -76,7 +77,7 @@ def test_the_metadata_are_the_nameplate():
     model = specimen("gru")
     proto = onnx.load_from_string(to_onnx(model, {"flow": 1.5}))
     metadata = {entry.key: entry.value for entry in proto.metadata_props}
-    assert metadata.keys() == Plate.model_fields.keys()
+    assert metadata.keys() == Nameplate.model_fields.keys()
     assert metadata["model_sha256"] == model.definition.sha256(model.weights)
     assert metadata["certified"] == "delta_iss"
     assert json.loads(metadata["input_range"]) == {"flow": [1, 3], "power": [99_000, 101_000]}

@@ -1,1 +1,1 @@
-"""A stored model as ONNX, C or an FMU."""
+"""A stored model as ONNX, C, Structured Text or an FMU."""

@@ -4,20 +4,25 @@ from fastapi import Depends, Query, Response
 
 from steadyplant.base.signals import distinct
 from steadyplant.errors import InputError
-from steadyplant.export.c import DEFAULT_NAME, to_c
+from steadyplant.export.c import to_c
 from steadyplant.export.fmu import to_fmu
-from steadyplant_app.http.bodies import BINARY, download
+from steadyplant.export.names import DEFAULT_NAME
+from steadyplant.export.structured_text import to_structured_text
+from steadyplant_app.http.bodies import BINARY, download, file_name
 from steadyplant_app.http.routing import api_router
 from steadyplant_app.models.queries import models
+from steadyplant_app.models.tables import ModelRow
+from steadyplant_app.store.queries import fetch
 
 router = api_router("exports")
 
-ONNX, C, FMU = "application/octet-stream", "text/x-c", "application/zip"
+ONNX, C, ST, FMU = "application/octet-stream", "text/x-c", "text/plain", "application/zip"
 
 _START = (
     "`NAME=LEVEL`, repeated. The export starts at rest under these inputs, by default each in the middle of "
-    "its range. A flow model starts from these outputs instead."
+    "its range. It may also name integrating outputs, and the outputs of a flow model."
 )
+_BINARIES = "For Windows, Linux and macOS. By default it has them if the service has the `fmu` extra."
 
 
 def _levels(
@@ -37,7 +42,7 @@ def _level(entry: str) -> tuple[str, float]:
 
 
 Start = Annotated[dict[str, float], Depends(_levels)]
-Name = Annotated[str, Query(description="An identifier of C, which also names the file.", examples=["tank"])]
+Name = Annotated[str, Query(description="An identifier, which also names the file.", examples=["tank"])]
 
 
 def _file_of(kind: str) -> dict[str, Any]:
@@ -49,7 +54,7 @@ def export_onnx(model_id: str, start: Start) -> Response:
     """One step as an ONNX graph, state in and state out, in the plant's units."""
     from steadyplant.export.onnx import to_onnx  # Loading onnx would slow every start of the service.
 
-    return download(to_onnx(models.get(model_id), start), f"{model_id}.onnx", ONNX)
+    return download(to_onnx(models.get(model_id), start), file_name(fetch(ModelRow, model_id), ".onnx"), ONNX)
 
 
 @router.get("/models/{model_id}/c", **_file_of(C))
@@ -58,7 +63,20 @@ def export_c(model_id: str, start: Start, name: Name = DEFAULT_NAME) -> Response
     return download(to_c(models.get(model_id), start, name).encode(), f"{name}.c", C)
 
 
+@router.get("/models/{model_id}/st", **_file_of(ST))
+def export_structured_text(model_id: str, start: Start, name: Name = DEFAULT_NAME) -> Response:
+    """One step as a function block for a PLC, in IEC 61131-3 Structured Text. It is called FB_ and `name`."""
+    return download(to_structured_text(models.get(model_id), start, name).encode(), f"{name}.st", ST)
+
+
 @router.get("/models/{model_id}/fmu", **_file_of(FMU))
-def export_fmu(model_id: str, start: Start, name: Name = DEFAULT_NAME) -> Response:
-    """An FMI 3.0 co-simulation FMU, as source code. `name` is its model identifier."""
-    return download(to_fmu(models.get(model_id), start, name), f"{name}.fmu", FMU)
+def export_fmu(
+    model_id: str,
+    start: Start,
+    name: Name = DEFAULT_NAME,
+    version: Annotated[int, Query(ge=2, le=3, description="Of FMI.")] = 3,
+    binaries: Annotated[bool | None, Query(description=_BINARIES)] = None,
+) -> Response:
+    """A co-simulation FMU. `name` is its model identifier."""
+    content = to_fmu(models.get(model_id), start, name, version, binaries)
+    return download(content, f"{name}.fmu", FMU)
