@@ -20,6 +20,7 @@ from steadyplant.estimation.schemas import PredictionRequest
 from steadyplant.identification import ModelSpec
 from steadyplant.identification.spec import Settings
 from steadyplant.logs import ReadOptions
+from steadyplant.results.exports import Exports
 from steadyplant.results.result import Result
 from steadyplant.verification import MismatchSpec, ReachableSetSpec, RobustnessSpec
 
@@ -60,8 +61,9 @@ def public() -> dict[str, Any]:
 
 
 def members(kind: type) -> dict[str, Any]:
-    """The documented methods and properties that the class itself defines."""
-    own = {name: getattr(member, "fget", member) for name, member in vars(kind).items() if name[0] != "_"}
+    """The documented methods and properties that the class itself defines, and a model's exports."""
+    defined = vars(kind) | (vars(Exports) if issubclass(kind, Exports) else {})
+    own = {name: getattr(member, "fget", member) for name, member in defined.items() if name[0] != "_"}
     return {
         name: member
         for name, member in own.items()
@@ -94,7 +96,9 @@ def entries(name: str, thing: Any) -> Iterator[str]:
         return
     yield from (f"## `{name}`", prose(thing))
     found = members(thing)
-    values = {key: prose(member) for key, member in found.items() if isinstance(vars(thing)[key], property)}
+    values = {
+        key: prose(member) for key, member in found.items() if isinstance(getattr(thing, key), property)
+    }
     if rows := attributes(thing) | values:
         yield table(["Attribute", "Meaning"], [[f"`{key}`", text] for key, text in rows.items()])
     for key, member in found.items():

@@ -9,6 +9,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "fit": "fitting",
     "load": "model",
+    "from_torch": "model",
     "Model": "model",
     "Controller": "results.control",
     "SteadyplantError": "errors",

@@ -5,6 +5,7 @@ from steadyplant.errors import SteadyplantError as SteadyplantError
 from steadyplant.errors import TrainingError as TrainingError
 from steadyplant.fitting import fit as fit
 from steadyplant.model import Model as Model
+from steadyplant.model import from_torch as from_torch
 from steadyplant.model import load as load
 from steadyplant.results.control import Controller as Controller
 

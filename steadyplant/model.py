@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from os import PathLike, cpu_count
+from os import cpu_count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +13,7 @@ from steadyplant import verification
 from steadyplant.analysis.gains import GainsRequest, gains
 from steadyplant.analysis.linearization import linearize
 from steadyplant.base import files
-from steadyplant.base.keywords import spec_of
+from steadyplant.base.keywords import levels_of, spec_of
 from steadyplant.base.names import match_names
 from steadyplant.base.progress import interruptible
 from steadyplant.base.record import Record
@@ -24,8 +24,6 @@ from steadyplant.control.spec import ControllerSpec
 from steadyplant.errors import InputError
 from steadyplant.estimation.predictor import Predictor
 from steadyplant.estimation.schemas import PredictionRequest
-from steadyplant.export.c import to_c
-from steadyplant.export.fmu import to_fmu
 from steadyplant.identification import evaluate
 from steadyplant.identification.origin import Origin, Watcher, timed_log
 from steadyplant.logs import Data
@@ -34,11 +32,11 @@ from steadyplant.models.certify import recertify
 from steadyplant.models.core import History, ModelCore
 from steadyplant.models.flow import FlowRun
 from steadyplant.models.importing import from_file
-from steadyplant.models.report import ModelScores
 from steadyplant.plots.chart import View
 from steadyplant.plots.fit import Comparison, fit_chart
 from steadyplant.results.control import Controller
-from steadyplant.results.quality import Certificate, Evaluation, Fitness, model_summary
+from steadyplant.results.exports import Destination, Exports
+from steadyplant.results.quality import Certificate, Evaluation, Fitness, Scores, model_summary
 from steadyplant.results.responses import Gains, Linearization
 from steadyplant.results.result import drawn
 from steadyplant.results.rows import history_of, rows_of
@@ -50,9 +48,9 @@ from steadyplant.verification.results import AnyVerification
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+    from torch.nn import Module
 
 Options = Mapping[str, Any]
-Destination = str | PathLike[str]
 
 _VERIFICATIONS: dict[str, type[verification.spec.Spec]] = {
     "reachable_set": verification.ReachableSetSpec,
@@ -65,12 +63,8 @@ class _Ranges(Schema):
     input_range: dict[str, Range]
 
 
-class _Levels(Schema):
-    inputs: dict[str, float]
-
-
 @dataclass(frozen=True, repr=False, eq=False)
-class Model(Shown, ModelCore):
+class Model(Shown, Exports):
     """A model of a plant. Its equations and weights never change: training further gives a new model.
 
     Wherever a method takes rows, they may be a path, a polars or pandas frame, or a mapping from names to
@@ -99,12 +93,12 @@ class Model(Shown, ModelCore):
     @property
     def inputs(self) -> list[str]:
         """The names of the inputs, in the model's order."""
-        return self.definition.inputs
+        return list(self.definition.inputs)
 
     @property
     def outputs(self) -> list[str]:
         """The names of the outputs, in the model's order."""
-        return self.definition.outputs
+        return list(self.definition.outputs)
 
     @property
     def sample_time(self) -> float:
@@ -119,7 +113,7 @@ class Model(Shown, ModelCore):
     @property
     def input_range(self) -> dict[str, Range]:
         """The range of each input that was to be certified."""
-        return self.definition.input_range
+        return dict(self.definition.input_range)
 
     @property
     def fitness(self) -> Fitness:
@@ -127,9 +121,9 @@ class Model(Shown, ModelCore):
         return Fitness.of(self.report.fitness)
 
     @property
-    def scores(self) -> ModelScores:
+    def scores(self) -> Scores:
         """On the `training`, `validation` and `test` rows. `report` has the rest of what training found."""
-        return self.report.scores
+        return Scores.of(self.report.scores)
 
     @property
     def notes(self) -> list[str]:
@@ -172,7 +166,7 @@ class Model(Shown, ModelCore):
         >>> model.linearize({"qa": 1.6, "qb": 2.0}).spectral_radius < 1
         True
         """
-        return Linearization.of(linearize(self, spec_of(_Levels, {"inputs": inputs}).inputs), model=self)
+        return Linearization.of(linearize(self, levels_of(inputs)), model=self)
 
     def simulate(
         self,
@@ -338,26 +332,6 @@ class Model(Shown, ModelCore):
         newest_first = [*map(AnyVerification, reversed(self.verifications)), *self._stored]
         return files.write(path, attach(model_file.dumps(self), newest_first))
 
-    def to_c(self, path: Destination | None = None, **options: Any) -> str:
-        """One step as C99 source with no dependencies, written to `path` if that is given.
-
-        It starts at rest under the inputs `start`, and every identifier in it begins with `name`.
-
-        >>> "tank_step" in model.to_c(start={"qa": 1.6}, name="tank")
-        True
-        """
-        return files.written(path, to_c(self, **options))
-
-    def to_onnx(self, path: Destination | None = None, **options: Any) -> bytes:
-        """One step as an ONNX graph, state in and state out. It takes `path` and `start` as `to_c` does."""
-        from steadyplant.export.onnx import to_onnx  # Slow to load.
-
-        return files.written(path, to_onnx(self, **options))
-
-    def to_fmu(self, path: Destination | None = None, **options: Any) -> bytes:
-        """A co-simulation FMU. It takes `path`, `start` and `name` as `to_c` does."""
-        return files.written(path, to_fmu(self, **options))
-
 
 def load(file: files.File) -> Model:
     """The model in a file, given by its path or its content, once its certificate has been checked again.
@@ -369,3 +343,14 @@ def load(file: files.File) -> Model:
     model = Model.of(from_file(content))
     model._stored.extend(attached(content))
     return model
+
+
+def from_torch(module: "Module", head: "Module | None" = None, **signals: Any) -> Model:
+    """Certify, as far as they can be, the weights that a PyTorch module has now.
+
+    The module came from `Model.to_torch`, or is a `torch.nn.GRU` or `LSTM` with a `torch.nn.Linear` as its
+    `head`. For those, the keywords are `inputs`, `outputs`, `sample_time`, `input_range` and `scalers`.
+    """
+    from steadyplant.export import torch  # An extra, and slow to load.
+
+    return Model.of(torch.from_torch(module, head, **signals))

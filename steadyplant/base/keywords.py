@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from steadyplant.base.schema import Schema
 from steadyplant.errors import InputError
 
 S = TypeVar("S", bound=BaseModel)
@@ -22,8 +23,23 @@ def spec_of(schema: type[S], keywords: Mapping[str, Any]) -> S:
         raise InputError(" ".join(_sentence(schema, fault) for fault in faults)) from None
 
 
+class _Levels(Schema):
+    levels: dict[str, float]
+
+
+def levels_of(given: Mapping[str, float] | None) -> dict[str, float]:
+    """A finite number for each of some signals."""
+    return spec_of(_Levels, {"levels": {} if given is None else given}).levels
+
+
+def is_named(value: Any) -> bool:
+    """Whether it has entries by name: a mapping, or a row of a pandas frame."""
+    row = hasattr(value, "iloc") and value.ndim == 1 and all(isinstance(name, str) for name in value.index)
+    return row or isinstance(value, Mapping)
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
+    if is_named(value):
         return {name: _plain(entry) for name, entry in value.items()}
     if hasattr(value, "to_list"):
         return value.to_list()

@@ -7,11 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from steadyplant.base.keywords import spec_of
+from steadyplant.base.keywords import is_named, spec_of
 from steadyplant.base.progress import interruptible
 from steadyplant.base.schema import Schema
 from steadyplant.control import controller, spec, trial
 from steadyplant.control.design import Design
+from steadyplant.errors import InputError
 from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart, View
 from steadyplant.plots.loop import loop_chart
@@ -92,7 +93,7 @@ class Controller(Shown):
         >>> move.status, list(move.input)
         ('ok', ['qa', 'qb'])
         """
-        signals = {"measurement": dict(measurement), "applied": dict(applied), "reference": dict(reference)}
+        signals = {"measurement": measurement, "applied": applied, "reference": reference}
         asked = _with_nulls({"state": self.state, **signals, **fields})
         found = self.stateless.step(spec_of(spec.StepRequest, asked))
         self.state = found.state
@@ -107,6 +108,10 @@ class Controller(Shown):
         >>> abs(trial.scores.outputs["h1"].offset) < 0.01
         True
         """
+        if not isinstance(plant, ModelCore | None):
+            raise InputError(
+                f"The plant of a trial is a model, not a {type(plant).__name__}. Loop over `step`."
+            )
         model, asked = self.stateless.model, spec_of(trial.Scenario, scenario)
         with interruptible(progress) as advance:
             loop = trial.Trial.of(self.stateless, plant or model, asked)
@@ -131,6 +136,6 @@ class Controller(Shown):
 
 def _with_nulls(value: Any) -> Any:
     """As the client sends it: what is not a finite number is no value."""
-    if isinstance(value, Mapping):
+    if is_named(value):
         return {name: _with_nulls(entry) for name, entry in value.items()}
     return None if isinstance(value, Real) and not math.isfinite(value) else value

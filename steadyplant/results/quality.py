@@ -7,7 +7,7 @@ from steadyplant.models import certificate, report
 from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart, View
 from steadyplant.plots.fit import Comparison, fit_chart
-from steadyplant.plots.wording import duration, names, number, percent, rate, span
+from steadyplant.plots.wording import duration, names, number, percent, rate, span, words
 from steadyplant.results.result import Plotted, Result
 from steadyplant.results.summary import Summary
 
@@ -19,25 +19,43 @@ class Certificate(Result, certificate.Certificate):
         """The strongest claim, in a few words."""
         if self.delta_iss.certified:
             return "incrementally stable"
+        if self.integrating and self.integrating.certified:
+            return f"incrementally stable in the rate of change of {names(self.integrating.outputs)}"
         return "input-to-state stable only" if self.iss.certified else "not certified"
 
     def summary(self) -> Summary:
-        claim = self.delta_iss
+        proof, claim = self.of_rates, self.claim
+        levels = self.integrating.outputs if self.integrating else []
+        of_what = " of the rates" if levels else ""
         rows = [
-            (name, f"certified, by {one.condition}" if one.certified else "NOT certified")
-            for name, one in (("Incremental ISS", claim), ("ISS", self.iss))
+            (name + of_what, f"certified, by {one.condition}" if one.certified else "NOT certified")
+            for name, one in (("Incremental ISS", claim), ("ISS", proof.iss))
         ]
-        if self.iss.certified:
-            ranges = (f"{name} {span(ends, 'inward')}" for name, ends in self.input_range.items())
-            rows.append(("For inputs", "any" if self.any_input else ", ".join(ranges)))
+        if proof.iss.certified:
+            ranges = (f"{name} {span(ends, 'inward')}" for name, ends in proof.input_range.items())
+            rows.append(("For inputs", "any" if proof.any_input else ", ".join(ranges)))
         if claim.gain and claim.rate is not None:
             rows.append(("Rate", f"{rate(claim.rate)} a sample"))
             rows.append(("Settles within", duration(claim.settling_time, "up")))
             for output, gains in claim.gain.items():
-                bounds = (f"{number(gain, 3, 'up')} from {name}" for name, gain in gains.items())
-                rows.append((f"Gain bound of {output}", ", ".join(bounds)))
+                bounds = [f"{number(gain, 3, 'up')} from {name}" for name, gain in gains.items()]
+                per_sample = ", a sample" if output in levels else ""
+                rows.append((f"Gain bound of {output}{per_sample}", names(bounds, 6)))
         rows.append(("Model", f"sha256 {self.model_sha256[:16]}"))
         return Summary(f"Certificate: {self.headline()}", rows, notes=[claim.reason] if claim.reason else [])
+
+
+class Scores(Result, report.ModelScores):
+    """Of free runs, on the rows that trained the model, that chose it, and that did neither."""
+
+    def summary(self) -> Summary:
+        parts = {part: scores for part, scores in self if scores is not None}
+        outputs = dict.fromkeys(name for scores in parts.values() for name in scores.outputs)
+        rows = [
+            (name, *(percent(s.outputs[name].fit if name in s.outputs else None) for s in parts.values()))
+            for name in outputs
+        ]
+        return Summary("FIT", rows, ("", *map(words, parts))) if parts else Summary("No scores")
 
 
 class Fitness(Result, report.Fitness):

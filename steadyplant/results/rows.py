@@ -8,7 +8,6 @@ import polars as pl
 
 from steadyplant.base.frames import Table, to_frame
 from steadyplant.base.keywords import spec_of
-from steadyplant.base.names import find_name
 from steadyplant.base.record import Record
 from steadyplant.base.signals import to_table
 from steadyplant.logs import Data, ReadOptions, read_signals
@@ -24,15 +23,16 @@ def rows_of(definition: Definition, data: Data, read: Mapping[str, Any] | None =
     """
     inputs, outputs = definition.inputs, definition.outputs
     if not read and (isinstance(data, Mapping) or hasattr(data, "columns")):
-        frame = to_frame(cast(Table, data))
-        if all(find_name(column.name, inputs + outputs) and column.dtype != pl.String for column in frame):
-            u, y = (
-                {c.name: c.cast(float).to_numpy() for c in frame if find_name(c.name, names)}
-                for names in (inputs, outputs)
+        frame = to_frame(cast(Table, data)).cast({pl.Null: pl.Float64, pl.Boolean: pl.Float64})
+        if all(column.name in inputs + outputs and column.dtype.is_numeric() for column in frame):
+            u = to_table(
+                {column.name: column.to_numpy() for column in frame if column.name in inputs}, inputs, "input"
             )
-            y = y or {outputs[0]: np.full(len(frame), np.nan)}
-            time = np.round(np.arange(len(frame)) * definition.sample_time, 12)
-            return Record(time, to_table(u, inputs, "input"), to_table(y, outputs, "output", sparse=True))
+            y = {
+                name: frame[name].to_numpy() if name in frame else np.full(len(u), np.nan) for name in outputs
+            }
+            time = np.round(np.arange(len(u)) * definition.sample_time, 12)
+            return Record(time, u, to_table(y, outputs, "output", sparse=True))
     options = spec_of(ReadOptions, read or {})
     return read_signals(data, inputs, outputs, definition.sample_time, options, definition.units)
 

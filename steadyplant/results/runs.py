@@ -18,10 +18,10 @@ from steadyplant.results.summary import Summary
 
 def _extremes(result: Result, title: str, outputs: Mapping[str, Sequence[float]]) -> Summary:
     rows = [
-        (result._labelled(name), number(y[0]), number(y[-1]), span((min(y), max(y))))
+        (result._labelled(name), number(y[0]), number(y[-1]), number(min(y)), number(max(y)))
         for name, y in outputs.items()
     ]
-    return Summary(title, rows, ("", "First", "Last", "Range"), result._cautions())
+    return Summary(title, rows, ("", "First", "Last", "Least", "Most"), result._cautions())
 
 
 class Simulation(Plotted, core.Simulation):

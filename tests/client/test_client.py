@@ -12,6 +12,7 @@ import steadyplant
 from steadyplant.client import JobError, ServiceError
 from steadyplant.errors import InputError
 from steadyplant.plants import VAN_DER_POL, make_log
+from steadyplant.results.exports import Exports
 from tests.support.api import ok
 from tests.support.live import TANK_SIGNALS, tank_log
 
@@ -246,7 +247,9 @@ def test_a_model_on_a_service_has_the_methods_of_a_local_one_and_answers_alike(c
     local = steadyplant.load(remote.save(tmp_path / "tank.safetensors"))
     only_local = {"of", "summary", "notes", "plot", "to_torch", "to_control"}
     assert {
-        name for name in vars(steadyplant.Model) if name[0] != "_" and not hasattr(remote, name)
+        name
+        for name in vars(steadyplant.Model) | vars(Exports)
+        if name[0] != "_" and not hasattr(remote, name)
     } <= only_local
 
     levels, signals = {"qa": 1.6, "qb": 2.0}, ({"h1": 0.65, "h2": 0.66}, {"qa": 1.6, "qb": 2.0}, {"h1": 0.7})

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -21,6 +22,7 @@ def results_of(model, log):
         model,
         model.certificate,
         model.fitness,
+        model.scores,
         model.gains(),
         model.linearize(applied),
         model.simulate(log),
@@ -112,3 +114,10 @@ def test_a_controller_carries_its_state_and_keeps_it_through_a_refusal(fitted):
     assert controller.step(*signals).state != first.state
     controller.state = None
     assert controller.step(*signals).input == first.input
+
+
+def test_a_row_of_a_pandas_frame_gives_values_by_name(fitted):
+    levels = {"qa": 1.6, "qb": 2.0}
+    assert fitted.gains(operating_point=pd.Series(levels)) == fitted.gains(operating_point=levels)
+    with pytest.raises(sp.InputError, match="qa: Input should be a valid number"):
+        fitted.to_c(start={"qa": "high"})
