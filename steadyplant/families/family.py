@@ -152,5 +152,7 @@ class Family:
     """From a PyTorch state dict to (the architecture's fields, weights), or None if of another kind."""
     observer: Callable[[Any, Ports, Weights, Weights, Box], Iterable["Gains"]] | None = None
     """From the arguments of `check` to the ways in which measured outputs could correct the state."""
+    paths: Callable[[Any, Ports, Weights, Box], Any] | None = None
+    """For a family with taps of its own, which the checker cannot read as one sector system."""
     peak_gain: Callable[[Any, dict[str, Any], Box, Any], Any] | None = None
     """(architecture, weights, box of inputs, |du|) to about the certified |dy|, differentiably."""

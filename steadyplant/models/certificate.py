@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyplant.base.arrays import Weights
+from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.schema import Range, Schema
 from steadyplant.errors import InputError
 from steadyplant.families.registry import family_of
@@ -117,11 +117,23 @@ class Certificate(Schema):
     def claim(self) -> DeltaIss:
         return self.of_rates.delta_iss
 
+    def with_found(self, found: Found) -> "Certificate":
+        if self.integrating is None:
+            return self.model_copy(update={"found": found})
+        rates = self.integrating.rates.with_found(found)
+        return self.model_copy(update={"integrating": self.integrating.model_copy(update={"rates": rates})})
+
     def witness_arrays(self) -> Weights:
         try:
             return {name: np.array(entry, dtype=float) for name, entry in self.of_rates.witness.items()}
         except (TypeError, ValueError, OverflowError):
             raise InputError("The certificate's witness must hold arrays of numbers.") from None
+
+
+def by_path(definition: Definition, table: Array) -> dict[str, dict[str, Any]]:
+    """From (ny, nu, ...) to [output][input]."""
+    rows = (dict(zip(definition.inputs, row, strict=True)) for row in table.tolist())
+    return dict(zip(definition.outputs, rows, strict=True))
 
 
 def input_box(definition: Definition) -> Box:

@@ -13,15 +13,23 @@ from steadyplant.base.signals import by_name
 from steadyplant.families.recipe import Stability
 from steadyplant.families.registry import family_of
 from steadyplant.models.certificate import (
+    AGREEMENT,
+    SETTLED,
     SLOWEST_RATE,
     Certificate,
+    DeltaIss,
+    Found,
     bounds,
+    by_path,
     input_box,
     prove,
     settling_samples,
 )
 from steadyplant.models.checker import check_domain, issue
 from steadyplant.models.definition import Definition
+from steadyplant.models.influence import influence
+from steadyplant.models.probing import Probe, Reached
+from steadyplant.models.tightening import TIGHT, divisions, inequalities
 from steadyplant.stability.proof import Proof
 from steadyplant.stability.rounding import Unproved
 from steadyplant.stability.search import bisect
@@ -48,12 +56,74 @@ def holds(definition: Definition, weights: Weights, stability: Stability) -> boo
 
 
 @np.errstate(all="ignore")
-def certify(definition: Definition, weights: Weights) -> Certificate:
+def certify(
+    definition: Definition,
+    weights: Weights,
+    data_range: Mapping[str, Range] | None = None,
+    seconds: float = 1.0,
+) -> Certificate:
+    """`data_range` gives the outputs' spans. Without it, a span is what the input range does to the output.
+
+    `seconds` is about the most work to spend on tighter figures. It is counted, not timed, so results repeat.
+    """
     check_domain(definition, weights)
+    rates, witness = definition.of_rates(), _search(definition, weights)
+    proof = prove(definition, weights, witness)
+    if (rate := quickest_rate(proof)) is None:
+        return issue(definition, weights, witness)
+    probe = Probe(rates, weights, proof.states, seconds / 8)
+    logged = {name: high - low for name, (low, high) in (data_range or {}).items() if high > low}
+    spans = np.array([logged.get(name, span) for name, span in zip(rates.outputs, probe.spans, strict=True)])
+    spans[definition.levels] = probe.spans[definition.levels]
+    witness |= {"rate": np.array(rate), "span": spans}
+    so_far = influence(rates, weights, witness, proof)
+    reached = probe.reached(SETTLED * spans, enough=so_far.gain / TIGHT)
+    if proof.any_input:
+        slacks = so_far.gain / reached.gain, so_far.l2_gain / reached.l2_gain
+        witness |= inequalities(rates, weights, *slacks, 0.7 * seconds)
+        witness |= divisions(rates, weights, seconds / 8)
+    certificate = issue(definition, weights, witness)
+    return (
+        certificate.with_found(_found(rates, reached, certificate.claim))
+        if certificate.claim.l2_gain
+        else certificate
+    )
+
+
+def _found(definition: Definition, reached: Reached, claim: DeltaIss) -> Found:
+    """The search runs in float32 and for a finite time, so it can pass a tight figure by a little."""
+    gain, l2_gain, ends = (
+        np.array([list(row.values()) for row in (table or {}).values()])
+        for table in (claim.gain, claim.l2_gain, claim.steady_gain)
+    )
+    room = 2 * AGREEMENT * np.abs(ends).max(axis=-1, keepdims=True)
+    steady = np.stack([reached.steady_gain.low, reached.steady_gain.high], axis=-1)
+    middle = ends.mean(axis=-1, keepdims=True)
+    samples = min(reached.settling_samples, claim.settling_samples or 0)
+    return Found(
+        gain=by_path(definition, np.fmin(reached.gain, gain * (1 - 2 * AGREEMENT))),
+        l2_gain=by_path(definition, np.fmin(reached.l2_gain, l2_gain * (1 - 2 * AGREEMENT))),
+        steady_gain=by_path(
+            definition,
+            steady.clip(np.minimum(ends[..., :1] + room, middle), np.maximum(ends[..., 1:] - room, middle)),
+        ),
+        settling_samples=samples,
+        settling_time=samples * definition.sample_time,
+    )
+
+
+@np.errstate(all="ignore")
+def looseness(definition: Definition, weights: Weights) -> float:
+    """The geometric mean of the peak gains that can be certified at once, with no solver.
+
+    Models that the data cannot tell apart have much the same true gains, so the least is the tightest.
+    """
     witness = _search(definition, weights)
-    if (rate := quickest_rate(prove(definition, weights, witness))) is not None:
-        witness["rate"] = np.array(rate)
-    return issue(definition, weights, witness)
+    proof = prove(definition, weights, witness)
+    if (rate := quickest_rate(proof)) is None:
+        return np.inf
+    gain = influence(definition, weights, witness | {"rate": np.array(rate)}, proof).gain
+    return float(np.exp(np.log((gain * definition.scaling(definition.inputs)[1]).sum(axis=1)).mean()))
 
 
 def _settling(proof: Proof, gap: float) -> float:
@@ -73,10 +143,10 @@ def quickest_rate(proof: Proof) -> float | None:
     return 1 - min(gaps, key=settling)
 
 
-def recertify(model: "ModelCore", input_range: Mapping[str, Range]) -> "ModelCore":
-    """The same weights as a new model, certified, if they can be, for other ranges of some inputs."""
+def recertify(model: "ModelCore", input_range: Mapping[str, Range] | None = None) -> "ModelCore":
+    """The same weights and report as a new model, certified afresh, perhaps for other ranges of inputs."""
     old = model.definition
-    definition = old.model_copy(
-        update={"input_range": old.input_range | by_name(input_range, old.inputs, "input")}
-    )
-    return replace(model, definition=definition, certificate=certify(definition, model.weights))
+    ranges = old.input_range | by_name(input_range or {}, old.inputs, "input")
+    definition = old.model_copy(update={"input_range": ranges})
+    certificate = certify(definition, model.weights, model.report.data_range, seconds=3.0)
+    return replace(model, definition=definition, certificate=certificate)

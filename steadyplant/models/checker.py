@@ -10,18 +10,22 @@ from steadyplant.base.names import listing
 from steadyplant.errors import InputError
 from steadyplant.models.certificate import (
     AGREEMENT,
+    SETTLED,
     SLOWEST_RATE,
     Certificate,
     DeltaIss,
+    Found,
     Integrating,
     Iss,
     StateSet,
     bounds,
+    by_path,
     input_box,
     prove,
     settling_samples,
 )
 from steadyplant.models.definition import Definition
+from steadyplant.models.influence import influence
 from steadyplant.stability.intervals import Box, following
 from steadyplant.stability.proof import Proof, witnessed
 from steadyplant.stability.rounding import LARGEST, SMALLEST, Unproved
@@ -43,7 +47,7 @@ def issue(definition: Definition, weights: Weights, witness: Weights) -> Certifi
     if definition.integrating:
         return _with_sums(definition, weights, issue(definition.of_rates(), weights, witness))
     proof = prove(definition, weights, witness)
-    delta_iss = _delta_iss(definition, proof, witness)
+    delta_iss = _delta_iss(definition, weights, proof, witness)
     return Certificate(
         iss=_iss(definition, weights, proof, delta_iss),
         delta_iss=delta_iss,
@@ -62,7 +66,30 @@ def issue(definition: Definition, weights: Weights, witness: Weights) -> Certifi
 
 def reissue(definition: Definition, weights: Weights, stated: Certificate) -> Certificate:
     """What the witness of a stated certificate proves. Nothing else of it is believed."""
-    return issue(definition, weights, stated.witness_arrays())
+    fresh = issue(definition, weights, stated.witness_arrays())
+    found = stated.of_rates.found
+    return fresh.with_found(found) if found and _within(found, fresh.claim) else fresh
+
+
+def _within(found: Found, claim: DeltaIss) -> bool:
+    """Whether a search can have reached these figures. That it did is the file's own word."""
+    if claim.gain is None or claim.l2_gain is None or claim.steady_gain is None:
+        return False
+    paths = [(output, name) for output, row in claim.gain.items() for name in row]
+    return (
+        0 <= found.settling_samples <= (claim.settling_samples or 0)
+        and all(
+            paths == [(output, name) for output, row in table.items() for name in row]
+            for table in (found.gain, found.l2_gain, found.steady_gain)
+        )
+        and all(
+            found.gain[y][u] <= claim.gain[y][u]
+            and found.l2_gain[y][u] <= claim.l2_gain[y][u]
+            and claim.steady_gain[y][u][0] <= found.steady_gain[y][u][0]
+            and found.steady_gain[y][u][1] <= claim.steady_gain[y][u][1]
+            for y, u in paths
+        )
+    )
 
 
 def check_domain(definition: Definition, weights: Weights) -> None:
@@ -128,7 +155,7 @@ def _scope(proof: Proof) -> str:
     return "from states in state_set and under inputs in input_range"
 
 
-def _delta_iss(definition: Definition, proof: Proof, witness: Weights) -> DeltaIss:
+def _delta_iss(definition: Definition, weights: Weights, proof: Proof, witness: Weights) -> DeltaIss:
     try:
         rate = float(witnessed(witness, "rate"))
         if not rate <= SLOWEST_RATE:
@@ -137,19 +164,25 @@ def _delta_iss(definition: Definition, proof: Proof, witness: Weights) -> DeltaI
     except Unproved:
         return DeltaIss(certified=False, reason=_why_not(proof, "delta_iss"))
     input_scale = definition.scaling(definition.inputs)[1]
-    gain = _raised(steady.gain / input_scale)
-    samples = math.ceil(settling_samples(rate, overshoot))
+    try:
+        figures = _about_outputs(definition, weights, proof, witness)
+        settling = (
+            f"If both start at rest with inputs in input_range, each output agrees to {SETTLED:.0%} of its "
+            "output_span from settling_time after their inputs became equal. Every steady-state gain in "
+            "input_range lies in steady_gain, and l2_gain is the gain for root sums of squares."
+        )
+    except Unproved:
+        figures = {
+            "gain": by_path(definition, _raised(steady.gain / input_scale)),
+            "settling_samples": math.ceil(settling_samples(rate, overshoot)),
+        }
+        settling = f"With equal inputs, {SETTLED:.0%} of a difference of states is left after settling_time."
     return DeltaIss(
         certified=True,
         condition=", ".join(proof.basis),
         rate=rate,
         overshoot=overshoot,
-        settling_samples=samples,
-        settling_time=samples * definition.sample_time,
-        gain={
-            output: dict(zip(definition.inputs, row, strict=True))
-            for output, row in zip(definition.outputs, gain.tolist(), strict=True)
-        },
+        settling_time=figures["settling_samples"] * definition.sample_time,
         state_gain=dict(
             zip(definition.inputs, _raised(steady.state_gain / input_scale).tolist(), strict=True)
         ),
@@ -157,10 +190,33 @@ def _delta_iss(definition: Definition, proof: Proof, witness: Weights) -> DeltaI
             f"For any two runs of the model {_scope(proof)}, the largest difference between their states "
             "after k samples is at most overshoot * rate^k times the largest at the start, plus the sum of "
             "state_gain times each input's largest difference. Once the start is forgotten, each output "
-            "differs by at most the sum of its gain times each input's largest difference. This is a "
-            "statement about the model, not the plant."
+            f"differs by at most the sum of its gain times each input's largest difference. {settling} This "
+            "is a statement about the model, not the plant."
         ),
+        **figures,
     )
+
+
+def _about_outputs(
+    definition: Definition, weights: Weights, proof: Proof, witness: Weights
+) -> dict[str, Any]:
+    """The figures that need the outputs' spans, which the witnesses of release 0.1 do not have."""
+    spans = witnessed(witness, "span", len(definition.outputs))
+    best = influence(definition, weights, witness, proof)
+    widths = np.array([np.ptp(definition.input_range[name]) for name in definition.inputs])
+    if not (best.l2_gain < 1e300).all():
+        raise Unproved
+    signed = best.steady_gain
+    room = 2 * AGREEMENT * signed.magnitude
+    # An end at exactly zero comes of a constraint or a flat neuron, not of rounding.
+    ends = np.stack([signed.low - room * (signed.low != 0), signed.high + room * (signed.high != 0)], axis=-1)
+    return {
+        "gain": by_path(definition, _raised(best.gain)),
+        "l2_gain": by_path(definition, _raised(best.l2_gain)),
+        "steady_gain": by_path(definition, ends),
+        "output_span": dict(zip(definition.outputs, spans.tolist(), strict=True)),
+        "settling_samples": best.settling(widths, SETTLED * spans),
+    }
 
 
 def _iss(definition: Definition, weights: Weights, proof: Proof, delta_iss: DeltaIss) -> Iss:

@@ -48,6 +48,9 @@ class Box:
         low, high = (other.low, other.high) if isinstance(other, Box) else (other, other)
         return bool(np.all(self.low <= low) and np.all(high <= self.high))
 
+    def __and__(self, other: "Box") -> "Box":
+        return Box(np.fmax(self.low, other.low), np.fmin(self.high, other.high))
+
     def __add__(self, other: "Box | Array") -> "Box":
         other = other if isinstance(other, Box) else Box(other, other)
         return Box.outward(self.low + other.low, self.high + other.high)
@@ -90,6 +93,12 @@ def sigmoid_slope(a: Box) -> Array:
 
 def tanh_slope(a: Box) -> Array:
     return 4 * sigmoid_slope(Box(2 * a.low, 2 * a.high))
+
+
+def tanh_slopes(a: Box) -> Box:
+    """The least slope over the box, and the largest."""
+    farthest = 2 * a.magnitude
+    return Box(np.maximum(down(4 * _logistic(farthest) * _logistic(-farthest)) - TINY, 0.0), tanh_slope(a))
 
 
 def following(graph: Graph, weights: Weights, inputs: Box, state: Box) -> Box:

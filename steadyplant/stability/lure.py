@@ -15,17 +15,21 @@ from steadyplant.stability.quadratic import LureBlock
 
 MOST_VARIABLES = 160
 """States and neurons together. The search for a witness grows as the cube of this."""
-_NEURONS = (Kind.TANH, Kind.MAXIMUM)
+NEURONS = (Kind.TANH, Kind.MAXIMUM)
 """Their slopes lie in [0, 1], as long as a maximum is with a constant."""
 
 
 def neurons(graph: Graph) -> Indices:
     """The registers of w."""
-    return np.array([r for op in graph.operations if op.kind in _NEURONS for r in op.out], dtype=int)
+    return np.array([r for op in graph.operations if op.kind in NEURONS for r in op.out], dtype=int)
 
 
 def is_lure(graph: Graph) -> bool:
     """Whether the graph has that form, and is small enough for the inequality."""
+    return has_lure_form(graph) and len(graph.states) + len(neurons(graph)) <= MOST_VARIABLES
+
+
+def has_lure_form(graph: Graph) -> bool:
     varies = np.zeros(graph.size, bool)
     varies[graph.states + graph.inputs] = True
     for op in graph.operations:
@@ -33,8 +37,8 @@ def is_lure(graph: Graph) -> bool:
         by_a_constant = (op.kind is Kind.MULTIPLY and not (a and b)) or (op.kind is Kind.MAXIMUM and not b)
         if not (op.kind in (Kind.AFFINE, Kind.ADD, Kind.SUBTRACT, Kind.TANH) or by_a_constant):
             return False
-        varies[op.out] = a or b or op.kind in _NEURONS
-    return len(graph.states) + len(neurons(graph)) <= MOST_VARIABLES
+        varies[op.out] = a or b or op.kind in NEURONS
+    return True
 
 
 class _Forms:
@@ -50,7 +54,7 @@ class _Forms:
         self.arguments: list[Tensor] = []
         """The neurons'."""
         for op in graph.operations:
-            if op.kind in _NEURONS:
+            if op.kind in NEURONS:
                 self.arguments.append(self.of(op.a))
             else:
                 self._follow(op)

@@ -55,9 +55,9 @@ def resolvent(M: Array, B: Array) -> Array:
     if not (np.isfinite(M).all() and np.isfinite(B).all()):
         raise Unproved
     B = B + FLOOR
-    floor = 1e-9 * B.max(axis=0, initial=0.0)
+    floor = 1e-9 * B.max(axis=-2, keepdims=True, initial=0.0)
     try:
-        G = np.linalg.solve((1 - 10 * SLACK) * np.eye(len(M)) - M, B + floor)
+        G = np.linalg.solve((1 - 10 * SLACK) * np.eye(M.shape[-1]) - M, B + floor)
     except np.linalg.LinAlgError:
         raise Unproved from None
     if not ((G < 1 / FLOOR).all() and (G >= 0).all() and (up(M @ G + B) <= G).all()):

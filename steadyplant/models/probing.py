@@ -1,0 +1,125 @@
+"""A search for runs that come near a certificate's figures. What it reaches is a lower bound on the truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyplant.base.arrays import Array, Weights
+from steadyplant.engine import LANES, Simulator
+from steadyplant.models.certificate import input_box
+from steadyplant.models.definition import Definition
+from steadyplant.stability.intervals import Box
+
+_LONGEST = 2**14
+_NUDGE = 0.01
+"""Of a normalised input, for a difference of two gradients."""
+
+
+@dataclass(frozen=True)
+class Reached:
+    """In the plant's units, by output and input."""
+
+    gain: Array
+    l2_gain: Array
+    steady_gain: Box
+    settling_samples: int
+
+
+class Probe:
+    """Runs from rest at operating points across the input range, each of which watches one output.
+
+    `seconds` is about the work that it may do. That is counted, not timed, so results repeat.
+    """
+
+    def __init__(
+        self, definition: Definition, weights: Weights, states: Box, seconds: float, seed: int = 0
+    ) -> None:
+        self._simulator = sim = Simulator.of(definition.normalised_graph(), weights)
+        self._inputs, self._rng = input_box(definition), np.random.default_rng(seed)
+        self._output_scale = definition.scaling(definition.outputs)[1]
+        self._ratio = self._output_scale[:, None] / definition.scaling(definition.inputs)[1]
+        runs = LANES * -(-max(sim.ny, 32 if seconds < 5 else 96) // LANES)
+        self._watched = np.arange(runs) % sim.ny
+        self._levels = self._anywhere(runs)
+        per_row = (
+            runs
+            / LANES
+            * (0.7e-9 * sim.program.gradient_size + 6e-9 * sim.program.tables.size + 1e-6 * sim.nu)
+        )
+
+        self._rests = np.tile(np.clip(0.0, states.low, states.high), (runs, 1))
+        self._steps, length, spread = 0, 2 * definition.taps.longest + 32, np.zeros(sim.ny)
+        while True:
+            outputs, self._rests = sim.run_batch(self._held(length), self._rests)
+            self._steps = length = self._steps + length
+            spread = np.maximum(spread, np.ptp(outputs, axis=0).max(axis=0))
+            moving = np.ptp(outputs[:, len(outputs.swapaxes(0, 1)) // 2 :], axis=1) > 1e-4 * spread + 1e-6
+            if not moving.any() or length >= _LONGEST or 8 * length * per_row > max(seconds, 1.0):
+                break
+        self._rounds = int(min(seconds / (2 * self._steps * per_row + 2e-3), 80))
+        self.spans = self._output_scale * np.where(spread > 1e-6, spread, 1.0)
+        """How far apart those operating points take each output."""
+
+    def _anywhere(self, *shape: int) -> Array:
+        """Inputs in range, with a fair share at its ends."""
+        low, high = self._inputs.low, self._inputs.high
+        return low + np.clip(self._rng.uniform(-0.15, 1.15, (*shape, len(low))), 0, 1) * (high - low)
+
+    def _held(self, steps: int) -> Array:
+        return np.repeat(self._levels[:, None], steps, axis=1)
+
+    def _slopes(self, u: Array) -> Array:
+        """(runs, steps, nu): of each run's watched output at the last step, by its inputs."""
+        dy = np.zeros((*u.shape[:2], self._simulator.ny), np.float32)
+        dy[np.arange(len(u)), -1, self._watched] = 1
+        return np.nan_to_num(self._simulator.gradient(u, self._rests, dy).inputs.astype(float))
+
+    def _largest(self, figures: Array) -> Array:
+        """From (runs, nu) to (ny, nu), in the plant's units."""
+        largest = np.full(self._ratio.shape, -np.inf)
+        np.maximum.at(largest, self._watched, figures)
+        return largest * self._ratio
+
+    def reached(self, bands: Array, enough: Array) -> Reached:
+        """`bands` are what the outputs must settle within. The search for gains ends once they are `enough`."""
+        slopes = self._slopes(self._held(self._steps))
+        steady, peaks = slopes.sum(axis=1), np.abs(np.fft.rfft(slopes, 2 * self._steps, axis=1)).max(axis=1)
+        return Reached(
+            self._ascend(self._largest(np.abs(slopes).sum(axis=1)), enough),
+            self._largest(peaks),
+            Box(-self._largest(-steady), self._largest(steady)),
+            self._settling(slopes, bands / self._output_scale),
+        )
+
+    def _settling(self, slopes: Array, bands: Array) -> int:
+        """Two runs are pushed apart in the way that the linearised model remembers longest, then let go."""
+        low, high, steps = self._inputs.low, self._inputs.high, self._steps
+        ages = (np.cumsum(np.abs(slopes) @ (high - low), axis=1) > bands[self._watched, None]).sum(axis=1)
+        rows = np.maximum(np.arange(steps) - ages[:, None], 0)
+        upward = np.take_along_axis(slopes, rows[:, :, None], axis=1) > 0
+        first, second = (
+            self._simulator.run_batch(np.hstack([past, self._held(steps)]), self._rests).outputs[:, steps:]
+            for past in (np.where(upward, high, low), np.where(upward, low, high))
+        )
+        return int(np.flatnonzero((np.abs(first - second) > bands).any(axis=(0, 2))).max(initial=-1)) + 1
+
+    def _ascend(self, gain: Array, enough: Array) -> Array:
+        """Each run climbs sum_k |dy / du_j[k]| for one input j, by projected steps with momentum."""
+        low, high, u = self._inputs.low, self._inputs.high, self._held(self._steps)
+        runs, ny = len(u), self._simulator.ny
+        own = np.eye(len(low))[np.arange(runs) // ny % len(low), None]
+        for run in range(runs // 2, runs):
+            hold = self._rng.integers(2, self._steps // 6)
+            u[run] = self._anywhere(self._steps)[np.arange(self._steps) // hold]
+        mean = square = np.zeros(u.shape)
+        for done in np.arange(self._rounds) / max(self._rounds, 1):
+            if (gain >= enough).all():
+                break
+            slopes = self._slopes(u)
+            gain = np.maximum(gain, self._largest(np.abs(slopes).sum(axis=1)))
+            uphill = self._slopes(u + _NUDGE * np.sign(slopes) * own) - slopes
+            mean, square = 0.7 * mean + 0.3 * uphill, 0.9 * square + 0.1 * uphill**2
+            size = np.sqrt(square)
+            step = mean / (size + 1e-3 * size.max(axis=(1, 2), keepdims=True) + 1e-30)
+            u = np.clip(u + 0.1 * (1 - done) * (high - low) * step, low, high)
+        return gain
