@@ -111,10 +111,12 @@ def _in_plant_units(definition: Definition, core: Influence) -> Influence:
         return up(result)
 
     # A clipped output may stand still, and one that is mixed with others may take their signs.
-    signed, size = core.steady_gain * Box(ratio, ratio), carried(core.steady_gain.magnitude)
+    signed = core.steady_gain * Box(ratio, ratio)
+    size = carried(np.minimum(core.steady_gain.magnitude, core.l2_gain))
     reach = np.array([[0.0 if name in constrained else np.inf] for name in names])
     low = np.where(mixed[:, None], -size, np.minimum(signed.low, reach))
     high = np.where(mixed[:, None], size, np.maximum(signed.high, -reach))
+    signed = Box(low, high) & Box(-size, size)
     return Influence(
-        lambda ages: carried(core.tail(np.maximum(ages - delays, 0))), carried(core.l2_gain), Box(low, high)
+        lambda ages: carried(core.tail(np.maximum(ages - delays, 0))), carried(core.l2_gain), signed
     )

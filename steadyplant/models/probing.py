@@ -40,6 +40,8 @@ class Probe:
         self._ratio = self._output_scale[:, None] / definition.scaling(definition.inputs)[1]
         runs = LANES * -(-max(sim.ny, 32 if seconds < 5 else 96) // LANES)
         self._watched = np.arange(runs) % sim.ny
+        self._own = np.eye(sim.nu)[np.arange(runs) // sim.ny % sim.nu, None]
+        """(runs, 1, nu): the input whose gain each run tries to raise."""
         self._levels = self._anywhere(runs)
         per_row = (
             runs
@@ -81,15 +83,36 @@ class Probe:
         return largest * self._ratio
 
     def reached(self, bands: Array, enough: Array) -> Reached:
-        """`bands` are what the outputs must settle within. The search for gains ends once they are `enough`."""
+        """`bands` are what the outputs must settle within. The ascent ends once the gains are `enough`."""
         slopes = self._slopes(self._held(self._steps))
+        figures, settling = self._at_rest(slopes), self._settling(slopes, bands / self._output_scale)
+        # With curves the steepest part may be narrow, so each run moves on to wherever its path is steeper.
+        moves = self._rounds // 2 if (figures[0] < enough).any() or self._curved(slopes) else 0
+        for reach in np.geomspace(1.0, 0.02, min(moves, 12)):
+            before = self._levels, self._rests, slopes
+            self._levels = self._levels + reach * (self._anywhere(len(slopes)) - self._levels)
+            self._rests = self._simulator.run_batch(self._held(self._steps), self._rests).state
+            slopes = self._slopes(self._held(self._steps))
+            figures = np.maximum(figures, self._at_rest(slopes))
+            worse = (np.abs(slopes) * self._own).sum(axis=(1, 2)) < (np.abs(before[2]) * self._own).sum(
+                axis=(1, 2)
+            )
+            for now, earlier in zip((self._levels, self._rests, slopes), before, strict=True):
+                now[worse] = earlier[worse]
+        if moves:
+            settling = max(settling, self._settling(slopes, bands / self._output_scale))
+        gain, l2_gain, least, most = figures
+        return Reached(self._ascend(gain, enough), l2_gain, Box(-least, most), settling)
+
+    def _at_rest(self, slopes: Array) -> Array:
+        """The largest peak gain, l2 gain, negated steady gain and steady gain of these linearisations."""
         steady, peaks = slopes.sum(axis=1), np.abs(np.fft.rfft(slopes, 2 * self._steps, axis=1)).max(axis=1)
-        return Reached(
-            self._ascend(self._largest(np.abs(slopes).sum(axis=1)), enough),
-            self._largest(peaks),
-            Box(-self._largest(-steady), self._largest(steady)),
-            self._settling(slopes, bands / self._output_scale),
+        return np.array(
+            [self._largest(each) for each in (np.abs(slopes).sum(axis=1), peaks, -steady, steady)]
         )
+
+    def _curved(self, slopes: Array) -> bool:
+        return not np.allclose(slopes, slopes[self._watched], rtol=1e-3, atol=1e-6)
 
     def _settling(self, slopes: Array, bands: Array) -> int:
         """Two runs are pushed apart in the way that the linearised model remembers longest, then let go."""
@@ -106,9 +129,7 @@ class Probe:
     def _ascend(self, gain: Array, enough: Array) -> Array:
         """Each run climbs sum_k |dy / du_j[k]| for one input j, by projected steps with momentum."""
         low, high, u = self._inputs.low, self._inputs.high, self._held(self._steps)
-        runs, ny = len(u), self._simulator.ny
-        own = np.eye(len(low))[np.arange(runs) // ny % len(low), None]
-        for run in range(runs // 2, runs):
+        for run in range(3 * len(u) // 4, len(u)):
             hold = self._rng.integers(2, self._steps // 6)
             u[run] = self._anywhere(self._steps)[np.arange(self._steps) // hold]
         mean = square = np.zeros(u.shape)
@@ -117,7 +138,7 @@ class Probe:
                 break
             slopes = self._slopes(u)
             gain = np.maximum(gain, self._largest(np.abs(slopes).sum(axis=1)))
-            uphill = self._slopes(u + _NUDGE * np.sign(slopes) * own) - slopes
+            uphill = self._slopes(u + _NUDGE * np.sign(slopes) * self._own) - slopes
             mean, square = 0.7 * mean + 0.3 * uphill, 0.9 * square + 0.1 * uphill**2
             size = np.sqrt(square)
             step = mean / (size + 1e-3 * size.max(axis=(1, 2), keepdims=True) + 1e-30)

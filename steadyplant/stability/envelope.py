@@ -7,8 +7,6 @@ With H from (e, u) to (v, y), and |de| <= |dv|, induction on time and on the neu
 so |dy| <= h * |du| for the h that solves these as equations. It is finite if the loop through |Hve| closes.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from steadyplant.base.arrays import Array, Indices
@@ -30,20 +28,13 @@ def envelope(H: Impulses, q: int) -> Influence:
     G, linear = H.peak_gain, H[np.s_[q:, q:]]
     added = through_neurons(G, q)
     width, early = _early_part(np.abs(H.steps), q)
-    direct = tail_of(linear)
+    direct = linear.tails
 
     def tail(ages: Indices | int) -> Array:
-        return up(direct(ages) + added - _at(early, -(-ages // width)))
+        return up(_at(direct, ages) + added - _at(early, -(-ages // width)))
 
     l2_gain = up(linear.l2_gain + added)
     return Influence(tail, l2_gain, Box(-l2_gain, l2_gain))
-
-
-def tail_of(H: Impulses) -> Callable[[Indices | int], Array]:
-    """From ages to the sum of |H| from each age on."""
-    later = np.cumsum(np.abs(H.steps[::-1]), axis=0)[::-1]
-    table = up(1.000000001 * np.concatenate([later, np.zeros((1, *H.error.shape))]) + H.error)
-    return lambda ages: _at(table, ages)
 
 
 def _at(table: Array, rows: Indices | int) -> Array:

@@ -61,6 +61,12 @@ class Impulses:
         return up(np.abs(self.steps).sum(axis=0) + self._rounding + self.error)
 
     @property
+    def tails(self) -> Array:
+        """(K + 1, ...): bounds on the sum of the absolute response from each step on."""
+        later = np.cumsum(np.abs(self.steps[::-1]), axis=0)[::-1]
+        return up(1.000000001 * np.concatenate([later, np.zeros_like(later[:1])]) + self.error)
+
+    @property
     def steady_gain(self) -> Inexact:
         return Inexact(self.steps.sum(axis=0), up(self._rounding + self.error))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Box:
     def __len__(self) -> int:
         return len(self.low)
 
-    def __getitem__(self, key: slice | list[int] | np.ndarray) -> "Box":
+    def __getitem__(self, key: Any) -> "Box":
         return Box(self.low[key], self.high[key])
 
     def __contains__(self, other: "Box | Array | float") -> bool:
@@ -63,6 +64,9 @@ class Box:
         ends = np.where(matrix == 0, 0.0, [matrix * self.low, matrix * self.high])
         error = SLACK * np.abs(ends).max(axis=0).sum(axis=1)
         return Box.outward(ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1), error)
+
+    def hull(self, axis: int = 0) -> "Box":
+        return Box(self.low.min(axis=axis), self.high.max(axis=axis))
 
     def clipped(self, low: float, high: float) -> "Box":
         return Box(np.clip(self.low, low, high), np.clip(self.high, low, high))

@@ -56,8 +56,7 @@ def over_cells(G: Inexact, q: int, inputs: Box, divisions: int) -> Box:
     by_slopes = np.abs(M.value + MS @ R @ K.value) @ (sigma * dv)
     by_errors = np.abs(MS) @ (3 * inexact @ dv + size @ L.error) + 3 * M.error @ dv + N.error
     middle = N.value + MS @ RL
-    cells = Box.outward(middle, middle, up(by_slopes + by_errors) + FLOOR)
-    return Box(cells.low.min(axis=0), cells.high.max(axis=0))
+    return Box.outward(middle, middle, up(by_slopes + by_errors) + FLOOR).hull()
 
 
 def _rest(K: Array, drive: Array) -> tuple[Array, Array, Array, Array]:

@@ -3,6 +3,7 @@
 from steadyplant.families.family import Family
 from steadyplant.families.process.check import check
 from steadyplant.families.process.equations import Process
+from steadyplant.families.process.paths import Paths
 from steadyplant.families.process.training import ProcessRecipe, witness
 
-FAMILY = Family(Process, check, witness, ProcessRecipe)
+FAMILY = Family(Process, check, witness, ProcessRecipe, paths=Paths)
