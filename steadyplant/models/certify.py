@@ -60,7 +60,7 @@ def certify(
     definition: Definition,
     weights: Weights,
     data_range: Mapping[str, Range] | None = None,
-    seconds: float = 1.0,
+    seconds: float = 0.5,
 ) -> Certificate:
     """`data_range` gives the outputs' spans. Without it, a span is what the input range does to the output.
 

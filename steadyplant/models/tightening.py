@@ -41,7 +41,8 @@ def inequalities(
         system = sector_system(definition, weights)
     except Unproved:
         return {}
-    search, found = _Search(system, int(seconds / seconds_per_solve(system)) if system.neurons else 0), {}
+    search = _Search(system, int(seconds / seconds_per_solve(system)) if system.neurons else 0)
+    found: Weights = {}
     for kind, slack, solve in (("peak", peak_slack, search.peak), ("l2", l2_slack, search.l2)):
         for i, j in sorted(np.argwhere(slack > TIGHT).tolist(), key=lambda path: -slack[*path]):
             found |= as_part(solve(i, j), f"{kind}.{i}.{j}")

@@ -28,7 +28,7 @@ def gain_witness(system: SectorSystem, output: int, input: int, rate: float | No
     M[:n] = into @ M[:n]
     M[:, :n] = M[:, :n] @ T
     (x, e, u), (step, v, y) = np.split(np.eye(len(M)), [n, n + q]), np.split(M, [n, n + q])
-    scale = 3 * max(np.linalg.norm(y), 1e-6)
+    scale = 3 * max(float(np.linalg.norm(y)), 1e-6)
 
     i, j = np.triu_indices(n)
     V, following = (_symmetric(rows[i], rows[j]) for rows in (x, step))

@@ -5,6 +5,7 @@ Every function takes a stack of systems as readily as one.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +28,8 @@ class Inexact:
     def exact(cls, value: Array) -> "Inexact":
         return cls(value, np.zeros(value.shape))
 
-    def __getitem__(self, key: object) -> "Inexact":
-        return Inexact(self.value[key], self.error[key])  # type: ignore[index]
+    def __getitem__(self, key: Any) -> "Inexact":
+        return Inexact(self.value[key], self.error[key])
 
     @property
     def size(self) -> Array:
@@ -48,8 +49,8 @@ class Impulses:
     steps: Array
     error: Array
 
-    def __getitem__(self, key: tuple[object, ...]) -> "Impulses":
-        return Impulses(self.steps[:, *key], self.error[key])  # type: ignore[index]
+    def __getitem__(self, key: Any) -> "Impulses":
+        return Impulses(self.steps[:, *key], self.error[key])
 
     @property
     def _rounding(self) -> Array:

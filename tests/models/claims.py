@@ -46,3 +46,48 @@ def closest_approach(model, rng, tries=8, steps=60):
             shares.append(np.max(np.abs(other.outputs - run.outputs).max(axis=0) / (gain @ size + 1e-13)))
             shares.append(np.abs(other.state - run.state).max() / (state_gain @ size + 1e-13))
     return max(shares)
+
+
+def closest_on_outputs(model, rng, tries=4, steps=150):
+    """The same for each figure about runs from rest, by pairs of runs that the Jacobian says are worst."""
+    claim, simulator, definition = model.certificate.delta_iss, model.simulator, model.definition
+    gain, l2_gain, steady = (
+        np.array([list(row.values()) for row in table.values()])
+        for table in (claim.gain, claim.l2_gain, claim.steady_gain)
+    )
+    low, high = np.array([definition.input_range[name] for name in definition.inputs]).T
+    bands, nu = 0.02 * np.array(list(claim.output_span.values())), simulator.nu
+    wait = min(claim.settling_samples, steps)
+    shares = dict.fromkeys(["gain", "l2_gain", "steady_gain", "settling_samples"], 0.0)
+
+    def note(figure, reached):
+        shares[figure] = max(shares[figure], np.max(reached))
+
+    for _ in range(tries):
+        level = rng.uniform(0.9 * low + 0.1 * high, 0.1 * low + 0.9 * high)
+        start, held = model.rest(level), np.tile(level, (steps, 1))
+        pulses = np.eye(steps * nu, nu).reshape(steps, nu, nu)
+        run, moved = simulator.tangents(held, start, np.zeros((simulator.nx, nu)), pulses)
+        for i, j in np.ndindex(gain.shape):
+            h, size = moved.outputs[:, i, j], 0.05 * (high - low)[j] * np.eye(nu)[j]
+            peak = np.abs(np.fft.rfft(h, 4 * steps)).argmax() * np.pi / (2 * steps)
+            wave = np.cos(peak * np.arange(steps)) * np.hanning(steps)
+            dy = [
+                (simulator.run(held + np.outer(du, size), start).outputs - run.outputs)[:, i] / size[j]
+                for du in (np.sign(h[::-1]), wave)
+            ]
+            note("gain", np.abs(dy[0]).max() / (gain[i, j] + 1e-12))
+            note("l2_gain", np.linalg.norm(dy[1]) / np.linalg.norm(wave) / (l2_gain[i, j] + 1e-12))
+            ends = [simulator.run(u[None], model.rest(u)).outputs[0, i] for u in (level, level + size)]
+            off_centre = abs((ends[1] - ends[0]) / size[j] - steady[i, j].mean())
+            note("steady_gain", off_centre / (np.ptp(steady[i, j]) / 2 + 1e-9))
+        for i in range(len(gain)):
+            upward = np.roll(moved.outputs[::-1, i] > 0, wait, axis=0)
+            first, second = (
+                simulator.run(np.vstack([np.where(upward, *ends), held]), start).outputs[steps:]
+                for ends in ((high, low), (low, high))
+            )
+            note(
+                "settling_samples", (np.abs(first - second) / bands)[claim.settling_samples :].max(initial=0)
+            )
+    return shares

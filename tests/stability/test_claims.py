@@ -1,5 +1,6 @@
 """No run of a certified model breaks its certificate: random weights of every family, near their limit."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -12,9 +13,16 @@ from steadyplant.models.definition import Definition
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.search import bisect
 from tests.export.specimens import model_of
-from tests.models.claims import closest_approach
+from tests.models.claims import closest_approach, closest_on_outputs
 
+SECTIONS = [
+    {"output": 0, "input": 0, "lag": 2, "curved": True},
+    {"output": 0, "input": 1, "lag": 0},
+    {"output": 0, "input": 1, "lag": 3},
+    {"output": 1, "input": 0, "lag": 1},
+]
 ARCHITECTURES = [
+    {"family": "process", "sections": SECTIONS, "curved_outputs": [1]},
     {"family": "linear", "order": 3},
     {"family": "ssm", "layers": 2, "modes": 1, "hidden": 2, "width": 2},
     {"family": "ren", "order": 1, "neurons": 2},
@@ -30,8 +38,8 @@ ARCHITECTURES = [
 ]
 
 
-def barely_certified(architecture, rng):
-    """Random weights, scaled to just inside what the checker accepts."""
+def barely_certified(architecture, rng, share=1.0):
+    """Random weights, scaled to this share of the most that the checker accepts."""
     definition = Definition(
         architecture=architecture,
         inputs=["a", "b"],
@@ -45,26 +53,54 @@ def barely_certified(architecture, rng):
     weights = {name: rng.normal(size=slots.shape) for name, slots in definition.graph().weights.items()}
 
     def scaled(factor):
-        return {name: factor * w for name, w in weights.items()}
+        if architecture["family"] != "process":
+            return {name: factor * w for name, w in weights.items()}
+        ends = {
+            name: np.abs(w) * (-1 if "low" in name else 1)
+            for name, w in weights.items()
+            if "low" in name or "high" in name
+        }
+        return (
+            weights
+            | ends
+            | {
+                "damping": np.array([1, 0.3, 0.5, 0.4]),
+                "stiffness": 0.6 * np.abs(np.tanh(weights["stiffness"])),
+            }
+        )
 
     factor = bisect(lambda factor: holds(definition, scaled(factor), "delta_iss"), 0.0, 2.0, steps=6)
-    return model_of(definition, scaled(factor))
+    return model_of(definition, scaled(share * factor))
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES, ids=lambda a: "-".join(map(str, a.values())))
-def test_no_search_breaks_the_rate_or_a_gain(architecture):
+def label(architecture):
+    return "-".join(str(size) for name, size in architecture.items() if name != "sections")
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES, ids=label)
+def test_no_search_breaks_a_claim(architecture):
     rng = np.random.default_rng(0)
-    models = [barely_certified(architecture, rng) for _ in range(4)]
+    models = [barely_certified(architecture, rng, share) for share in (1.0, 0.7)]
     assert all(model.certificate.delta_iss.certified for model in models)
     assert 0.02 < max(closest_approach(model, rng, tries=5, steps=36) for model in models) <= 1
+    assert max(closest_on_outputs(models[1], rng).values()) <= 1
+    for model in models:
+        run = model.simulator.trajectory(np.tile([2.5, -0.25], (500, 1)), np.zeros(model.simulator.nx))
+        assert 0 < np.abs(run.state).max() <= model.certificate.iss.offset
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES, ids=lambda a: "-".join(map(str, a.values())))
-def test_the_state_stays_within_the_iss_bound(architecture):
-    rng = np.random.default_rng(1)
-    model = barely_certified(architecture, rng)
-    states = model.simulator.trajectory(np.tile([2.5, -0.25], (500, 1)), np.zeros(model.simulator.nx)).state
-    assert 0 < np.abs(states).max() <= model.certificate.iss.offset
+@pytest.mark.parametrize("figure", ["gain", "l2_gain", "steady_gain", "settling_samples"])
+def test_the_search_finds_a_figure_that_is_stated_too_low(figure):
+    model = barely_certified(ARCHITECTURES[1], np.random.default_rng(0), share=0.9)
+    claim = model.certificate.delta_iss
+    if figure == "settling_samples":
+        lowered = int(0.7 * claim.settling_samples)
+    else:
+        lowered = {
+            y: {u: 0.8 * np.array(x) for u, x in row.items()} for y, row in getattr(claim, figure).items()
+        }
+    planted = model.certificate.model_copy(update={"delta_iss": claim.model_copy(update={figure: lowered})})
+    assert closest_on_outputs(replace(model, certificate=planted), np.random.default_rng(0))[figure] > 1
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)

@@ -16,8 +16,13 @@ def command(file: File) -> None:
 
     outcome = check(file.read_bytes())
     if outcome.faults:
-        sys.exit("\n".join(["FAILED", *outcome.faults]))
+        sys.exit(_lines("FAILED", *outcome.faults))
     own_word = [f"Not checked, the file's own word: {what}" for what in outcome.unchecked]
     if not outcome.passed:
-        sys.exit("\n".join(["NOT CERTIFIED", "The file is intact, but it claims nothing.", *own_word]))
-    print("\n".join(["PASSED", *(f"Holds: {claim}" for claim in outcome.claims), *own_word]))
+        sys.exit(_lines("NOT CERTIFIED", "The file is intact, but it claims nothing.", *own_word))
+    print(_lines("PASSED", *(f"Holds: {claim}" for claim in outcome.claims), *own_word))
+
+
+def _lines(*lines: str) -> str:
+    """Text from the file must not start a line of its own, or move the terminal's cursor."""
+    return "\n".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
