@@ -41,7 +41,7 @@ class Program:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._padding = int(graph.constant(0.0).slots)
-        self._place = place = _places(graph)
+        self.place = place = _places(graph)
         outside = np.zeros(graph.size, bool)
         outside[[ONE, *graph.inputs]] = True
         operations = []
@@ -105,7 +105,7 @@ class Program:
         for index, op in enumerate(self.graph.operations):
             if op.matrix is not None:
                 i, j = np.indices(op.matrix.shape).reshape(2, -1)
-                ends = self._place[op.out[i]], self._place[op.a[j]]
+                ends = self.place[op.out[i]], self.place[op.a[j]]
                 uses.append(np.stack([np.full_like(i, index), *ends, direction[op.matrix[i, j]]], axis=1))
         seeds = np.concatenate(uses)
         block_of, seeds[:, 3] = np.divmod(seeds[:, 3], LANES)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, reduce
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ _TAPE_REGISTERS = 2**17
 """Registers of a single sequence that are taped at a time, so that long ones stay in the cache."""
 _TAPE_VECTORS = 2**16
 """The same for a block of sequences: 4 MiB."""
+_DENSE_DIRECTIONS = 1200
+"""Only delay lines and sections make more, and their Jacobians are nearly all zeros."""
 
 
 class Run(NamedTuple):
@@ -196,9 +198,19 @@ class Simulator:
 
     def linearize(self, inputs: Array, state: Array) -> tuple[Array, Array, Array, Array]:
         """A, B, C, D of one step, at the input (nu,) and the state (nx,)."""
+        if self.nx + self.nu > _DENSE_DIRECTIONS:
+            return tuple(matrix.toarray() for matrix in self.linearize_sparse(inputs, state))
         directions = np.eye(self.nx + self.nu)
         _, (dy, dx) = self.tangents(inputs[None], state, directions[: self.nx], directions[None, self.nx :])
         return dx[:, : self.nx], dx[:, self.nx :], dy[0, :, : self.nx], dy[0, :, self.nx :]
+
+    def linearize_sparse(self, inputs: Array, state: Array) -> tuple[Any, Any, Any, Any]:
+        """The same as SciPy's CSR arrays, in time and memory that grow with their entries."""
+        from steadyplant.engine.sparse import jacobian  # SciPy is slow to load.
+
+        values = self._forward(inputs[None], state, keep=True)[1][0, self.program.place]
+        J, nx = jacobian(self.program.graph, self.coefficients, values), self.nx
+        return J[:nx, :nx], J[:nx, nx:], J[nx:, :nx], J[nx:, nx:]
 
     def evaluate(self, inputs: Array) -> tuple[Array, Callable[[Array], Array]]:
         """For a graph with no state: its outputs, and the map from their adjoint to that of the inputs."""

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from steadyplant import __version__
 from steadyplant.base.arrays import Array, Indices, Weights
@@ -181,7 +183,7 @@ class _Rest(torch.autograd.Function):
         if not all(np.allclose(core.run(u[None], x).state, x) for u, x in zip(held, states, strict=True)):
             raise InputError("These weights have no rest, so the start has no gradient. Give a `state`.")
         solved = [
-            np.linalg.solve(np.eye(core.nx) - core.linearize(u, x)[0].T, adjoint)
+            spsolve(sparse.eye_array(core.nx, format="csc") - core.linearize_sparse(u, x)[0].T, adjoint)
             for u, x, adjoint in zip(held, states, _numpy(adjoints), strict=True)
         ]
         return adjoints.new_tensor(np.array(solved)), None, None, None

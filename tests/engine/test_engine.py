@@ -202,3 +202,21 @@ def test_sums_by_group(terms):
     groups, u = rng.integers(1, 6, terms), rng.normal(size=terms)
     graph.output(graph.input(terms).sum_by(groups.tolist(), 7))
     np.testing.assert_allclose(Simulator.of(graph, {}).evaluate(u)[0], np.bincount(groups, u, 7))
+
+
+@seeded
+@given(seeds)
+def test_the_sparse_jacobians_are_the_dense_ones(seed):
+    *_, simulator, inputs, states = case(seed, 1, 1)
+    point = inputs[0, 0], states[0]
+    for found, dense in zip(simulator.linearize_sparse(*point), simulator.linearize(*point), strict=True):
+        np.testing.assert_allclose(found.toarray(), dense, atol=1e-12)
+
+
+def test_long_delay_lines_are_linearised_in_proportion_to_their_length():
+    graph, length = Graph(), 100_000
+    u, line = graph.input(1), graph.state(length)
+    graph.update(line, concatenate([2 * u, line[:-1]]))
+    graph.output(line[-1:])
+    A, B, C, D = Simulator.of(graph, {}).linearize_sparse(np.ones(1), np.zeros(length))
+    assert (A.nnz, A.diagonal(-1).min(), B[0, 0], C[0, length - 1], D.nnz) == (length - 1, 1, 2, 1, 0)
