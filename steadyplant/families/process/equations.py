@@ -73,7 +73,7 @@ class Process(Architecture):
         if ports.feedthrough:
             position, velocity = next_position, next_velocity
         parts = scope.weight("gain", n) * position + scope.weight("lead", n) * velocity
-        total = scope.graph.constant(self.sums(ports)) @ parts
+        total = parts.sum_by(self.sums(ports).argmax(axis=0), ports.ny)
         y = _with_curves(scope.part("output"), total, self.curved_outputs or [])
         return y + scope.weight("offset", ports.ny)
 
