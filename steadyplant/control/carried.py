@@ -1,62 +1,68 @@
-"""What one step hands to the next, through the caller, so that the controller itself keeps nothing."""
+"""What one step hands to the next, through the caller, so that the controller itself keeps nothing.
 
-import base64
-import hashlib
-from itertools import accumulate, pairwise
+Any controller on the same signals can read it. One on another model finds its own state from `history`.
+"""
+
+import json
 from typing import NamedTuple
 
 import numpy as np
 
 from steadyplant.base.arrays import Array
 from steadyplant.errors import InputError
-
-_CHECK_BYTES = 8
+from steadyplant.estimation import codec
+from steadyplant.models.definition import Definition
 
 
 class Carried(NamedTuple):
-    """Flat arrays, whose sizes are fixed for a controller."""
-
-    memory: Array
-    """The observer's."""
-    measurement: Array
-    missed: Array
-    """For each output, the steps since it was last measured."""
-    plan: Array
-    """All inputs over the planned samples and one more, from the sample that was then applied."""
-    target_u: Array
+    model: Array
+    """The first bytes of the model's hash. The next four are of use to that model alone."""
+    x: Array
     target_x: Array
     target_y: Array
-    time: Array
-    """One number: that of the step, or NaN if none is known."""
+    watch: Array
+    clock: Array
+    """The step's time or NaN, and the steps since the last swap of model or tuning."""
+    history: Array
+    """(rows, nu) the latest applied inputs, oldest first."""
+    plan: Array
+    """(rows, nu) from the input that the step returned. The last row is the target."""
+    feeds: Array
+    """(fields, nu)."""
+    move_weights: Array
+    output_weights: Array
+    modelled: Array
+    """(2, ny) the model's outputs at the last measurement, and their changes since the one before."""
+    loads: Array
+    sensors: Array
+    """Both are (fields, ny)."""
 
 
-class Codec:
-    """Text with a checksum, which tells a damaged state or another controller's from this one's."""
+_OF_INPUTS = "history", "plan", "feeds", "move_weights"
+_OF_OUTPUTS = "output_weights", "modelled", "loads", "sensors"
 
-    def __init__(self, identity: str, example: Carried) -> None:
-        self._identity = hashlib.blake2b(identity.encode(), digest_size=_CHECK_BYTES)
-        ends = [0, *accumulate(map(len, example))]
-        self._parts, self._bytes = [slice(*part) for part in pairwise(ends)], 8 * ends[-1]
 
-    def encode(self, carried: Carried) -> str:
-        data = np.concatenate(carried, dtype="<f8").tobytes()
-        return base64.b64encode(self._checksum(data) + data).decode()
+class Carrier:
+    """To and from text, in which the signals are in the order of their names."""
 
-    def decode(self, text: str) -> Carried:
-        try:
-            raw = base64.b64decode(text)
-        except ValueError:
-            raw = b""
-        checksum, data = raw[:_CHECK_BYTES], raw[_CHECK_BYTES:]
-        if len(data) != self._bytes or checksum != self._checksum(data):
+    def __init__(self, definition: Definition) -> None:
+        inputs, outputs = definition.inputs, definition.outputs
+        self._owner = json.dumps([sorted(inputs), sorted(outputs), f"{definition.sample_time:.4g}"]).encode()
+        orders = dict.fromkeys(_OF_INPUTS, np.argsort(inputs)) | dict.fromkeys(
+            _OF_OUTPUTS, np.argsort(outputs)
+        )
+        self._sorting = [orders.get(field, slice(None)) for field in Carried._fields]
+        self._restoring = [np.argsort(orders[f]) if f in orders else slice(None) for f in Carried._fields]
+
+    def dumps(self, carried: Carried) -> str:
+        parts = [part[..., order] for part, order in zip(carried, self._sorting, strict=True)]
+        return codec.dumps(parts, self._owner)
+
+    def loads(self, text: str) -> Carried:
+        parts = codec.loads(text, self._owner)
+        if parts is None or len(parts) != len(Carried._fields):
             raise InputError(
-                "The state is not one of this controller's. Pass back the state of its last reply "
-                "unchanged, or null to start afresh."
+                "The state is damaged, or is not from a controller with these signals and this sample time. "
+                "Pass back the state of the last reply unchanged, or null to start afresh."
             )
-        numbers = np.frombuffer(data, "<f8").copy()
-        return Carried(*(numbers[part] for part in self._parts))
-
-    def _checksum(self, data: bytes) -> bytes:
-        digest = self._identity.copy()
-        digest.update(data)
-        return digest.digest()
+        return Carried(*(part[..., order] for part, order in zip(parts, self._restoring, strict=True)))

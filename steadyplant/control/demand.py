@@ -9,47 +9,54 @@ from steadyplant.base.arrays import Array, Mask
 from steadyplant.base.names import listing
 from steadyplant.base.signals import by_name
 from steadyplant.control.design import Design
-from steadyplant.control.limits import Limits
+from steadyplant.control.settings import Settings
 from steadyplant.control.spec import Series, StepRequest, Zone
 from steadyplant.errors import InputError
 from steadyplant.stability.intervals import Box
 
 
 class Demand(NamedTuple):
+    """NaN stands for what is not known."""
+
     measurement: Array
-    """(ny,), NaN where there is none."""
+    """(ny,)."""
     applied: Array
     """(nu,)."""
     forecast: Array
-    """(horizon, nu): of the disturbances and the manual inputs. The free inputs stay as applied."""
+    """(horizon, nu): of the disturbances and the manual inputs."""
     free: Mask
     reference: Box
     """(horizon, ny), infinite for an output that is free."""
-    limits: Limits
+    settings: Settings
+    speed: float
+    """As a multiple of the controller's."""
 
 
-def read(request: StepRequest, design: Design, limits: Limits, before: Array | None) -> Demand:
-    """`before` starts with the last step's inputs. It supplies any disturbance that `applied` leaves out."""
-    names, horizon = limits.definition.inputs, design.horizon
+def read(request: StepRequest, design: Design, settings: Settings) -> Demand:
+    names = settings.model.definition.inputs
     applied = by_name(request.applied, names, "input")
     disturbances = by_name(request.disturbances, design.disturbances, "measured disturbance")
     if absent := [name for name in design.inputs if name not in applied]:
         raise InputError(f"`applied` lacks {listing(absent)}. Give what acted since the last measurement.")
     if absent := [name for name in design.disturbances if name not in disturbances and name not in applied]:
-        raise InputError(f"`disturbances` lacks {listing(absent)}. Give each one's value now.")
+        raise InputError(f"`disturbances` lacks {listing(absent)}. Give each one's value now, or null.")
     manual = by_name(request.manual, design.inputs, "manipulated input")
-    given = applied | disturbances | {name: value for name, value in manual.items() if value is not None}
-    forecast = table(given, names, horizon)
-    earlier = forecast[0] if before is None else before
+    given = {name: applied.get(name) for name in design.disturbances} | disturbances | manual
     measured = by_name(request.measurement, design.outputs, "output")
     return Demand(
         measurement=np.array([measured.get(name) for name in design.outputs], dtype=float),
-        applied=np.array([applied.get(name, earlier[j]) for j, name in enumerate(names)]),
-        forecast=forecast,
-        free=np.array([name in design.inputs and name not in manual for name in names]),
-        reference=zones(request.reference, design.outputs, horizon),
-        limits=limits.changed(request),
+        applied=np.array([applied.get(name) for name in names], dtype=float),
+        forecast=table(given, names, design.horizon, np.nan),
+        free=np.array([name not in given for name in names]),
+        reference=zones(request.reference, design.outputs, design.horizon),
+        settings=settings.changed(request),
+        speed=(request.speed or design.speed) / design.speed,
     )
+
+
+def lengthened(rows: Array, count: int) -> Array:
+    """Cut to this many rows, or with the last repeated."""
+    return rows[np.minimum(np.arange(count), len(rows) - 1)]
 
 
 def table(series: Mapping[str, Series | None], names: list[str], rows: int, absent: float = 0.0) -> Array:

@@ -1,182 +1,104 @@
-"""Observers: a model's state, kept up to date from its inputs and from whatever outputs are measured.
+"""The observer of a controller: a copy of the model, and a Kalman filter for the load on each output.
 
-    bias+     = bias + bias_gain (y - y_free - bias)        y_free: of a copy that runs open loop
-    estimate+ = the model's step, corrected by y - bias - yhat
+The copy runs open loop, so its state converges at the model's certified rate whatever is measured. What
+it leaves of an output is sensor noise and the effect of loads. A load is a random walk at the plant's
+inputs, which reaches the output through that output's own lag:
 
-The bias sees only the open-loop copy, so the two corrections are in series and form no loop. At rest
-y - bias is the open-loop output, the estimate is the open-loop state, and yhat + bias equals y.
-An observer is itself a step graph, so a long history runs at the engine's speed.
+    slope[k] = pole slope[k-1] + w[k]      bias[k] = bias[k-1] + slope[k]      residual[k] = bias[k] + v[k]
+
+So the filter sees a load from its first effects, and foresees the rest. For a level the pole is 1, and a
+load is a ramp. With the pole 0 it is a plain bias.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.base.arrays import Array
-from steadyplant.base.schema import Schema
-from steadyplant.engine import Graph, Run, Simulator, Value, concatenate
-from steadyplant.families.family import Scope, as_part
-from steadyplant.families.gains import Gains
-from steadyplant.families.registry import family_of
-from steadyplant.models.certificate import AGREEMENT, bounds, input_box, settling_samples
-from steadyplant.models.certify import quickest_rate as quickest_rate
+from steadyplant.base.arrays import Array, Mask
+from steadyplant.estimation.calibration import correctors_of
 from steadyplant.models.core import ModelCore
-from steadyplant.stability import composition
-
-_BOUND = (
-    "If the plant equals the model, the largest error of the estimated state after k samples is at most "
-    "overshoot * rate^k times the largest at the start"
-)
 
 
-class Convergence(Schema):
-    """Which observer it is, and what is certified of its error."""
+class Loads(NamedTuple):
+    """Each is (ny,). The variances are in units of the noise's."""
 
-    kind: Literal["open_loop", "corrected", "past_outputs"]
-    rate: float | None = None
-    overshoot: float | None = None
-    statement: str
+    bias: Array
+    slope: Array
+    bias_variance: Array
+    covariance: Array
+    slope_variance: Array
 
 
 @dataclass(frozen=True)
-class Observer:
-    """Holds no running state: each call takes a memory, of `size` numbers, and returns the next.
+class LoadFilter:
+    pole: Array
+    gain: Array
+    """The share of a surprise that goes to the bias, when every sample is measured. Below 1."""
 
-    Rows are those of a log: inputs (rows, nu), and outputs (rows, ny) with NaN where nothing was
-    measured. For a result that comes late, run again from a memory of before its row.
-    """
+    @cached_property
+    def slope_gain(self) -> Array:
+        return self.gain**2 / (1 + (1 - self.gain) * self.pole)
 
-    model: ModelCore
-    convergence: Convergence
-    simulator: Simulator
-    """Its inputs are u, y, and 1 for each output that is measured. Its state is the memory."""
+    @cached_property
+    def _intensity(self) -> Array:
+        """The variance of w over that of v, for which `gain` is the Kalman gain."""
+        return (self.gain * (1 - self.pole) + self.pole * self.slope_gain) ** 2 / (1 - self.gain)
 
-    @classmethod
-    def of(cls, model: ModelCore, bias_gain: float = 0.0, correct: bool = True) -> "Observer":
-        """With gains, if `correct` and some are certified to settle sooner than the open loop does.
+    def settled(self, bias: Array, slope: Array) -> Loads:
+        """With the variances that a long run of measurements leaves."""
+        spread = (self.slope_gain - self.slope_gain**2) / (1 - self.gain) - self.pole * self.slope_gain
+        return Loads(bias, slope, self.gain, self.slope_gain, spread)
 
-        Each measurement moves its output's bias by the share `bias_gain` of what is still unexplained.
-        """
-        definition = model.definition
-        convergence, gains = _choose(model) if correct else (_open_loop(model), None)
-        graph, ny = Graph(), len(definition.outputs)
-        offset, scale = definition.scaling(definition.inputs)
-        u = (graph.input(len(definition.inputs)) - offset) / scale
-        y, measured = graph.input(ny), graph.input(ny)
-        offset, scale = definition.scaling(definition.outputs)
-
-        bias = graph.state(ny)
-        free = definition.step(Scope(graph), u) * scale + offset
-        graph.update(bias, bias + bias_gain * measured * (y - free - bias))
-        unbiased, weights = (y - bias - offset) / scale, model.weights
-        if gains is not None:
-            scope = Scope(graph).part("corrected")
-            late = [scope.past(u[j : j + 1], delay)[-1] for j, delay in enumerate(definition.delays)]
-            predicted = gains.step(scope, concatenate(late), lambda own: measured * (unbiased - own))
-            weights = weights | as_part(gains.weights, "corrected")
-            graph.output(predicted * scale + offset + bias)
-        elif convergence.kind == "past_outputs":
-            graph.output(_step_from_past_outputs(model, graph, u, unbiased, measured) * scale + offset + bias)
-        else:
-            graph.output(free + bias)
-        return cls(model, convergence, Simulator.of(graph, weights))
-
-    @property
-    def size(self) -> int:
-        return self.simulator.nx
-
-    def start(self, state: Array, bias: Array | float = 0.0) -> Array:
-        """The memory that takes the model to be in `state` (nx,)."""
-        ny, memory = self.model.simulator.ny, np.zeros(self.size)
-        memory[:ny], memory[ny : ny + len(state)], memory[self._estimate] = bias, state, state
-        return memory
-
-    def run(self, inputs: Array, outputs: Array, memory: Array) -> Run:
-        """The outputs as predicted before each row was measured, and the memory after the last row."""
-        return self.simulator.run(_signals(inputs, outputs), memory)
-
-    def trajectory(self, inputs: Array, outputs: Array, memory: Array) -> Run:
-        """As `run`, with the memories (rows + 1, size): before each row, and after the last."""
-        return self.simulator.trajectory(_signals(inputs, outputs), memory)
-
-    def state(self, memory: Array) -> Array:
-        """The model's state (..., nx), inside its certified set: clipping to that never adds to the error."""
-        allowed = self.model.state_set
-        return np.minimum(np.maximum(memory[..., self._estimate], allowed.low), allowed.high)
-
-    def bias(self, memory: Array) -> Array:
-        """(..., ny), to add to the model's outputs."""
-        return memory[..., : self.model.simulator.ny]
-
-    @property
-    def _estimate(self) -> slice:
-        """A memory is the bias, the open-loop state and, if there is one, the corrected state."""
-        nx, ny = self.model.simulator.nx, self.model.simulator.ny
-        first = ny if self.convergence.kind == "open_loop" else ny + nx
-        return slice(first, first + nx)
-
-
-def _signals(inputs: Array, outputs: Array) -> Array:
-    measured = np.isfinite(outputs)
-    return np.concatenate([inputs, np.where(measured, outputs, 0.0), measured], axis=1)
-
-
-def _open_loop(model: ModelCore) -> Convergence:
-    claim = model.certificate.delta_iss
-    if not claim.certified:
-        statement = "The model is not certified incrementally stable, so its state may never converge."
-        return Convergence(kind="open_loop", statement=statement)
-    statement = f"{_BOUND}, whatever is measured."
-    return Convergence(kind="open_loop", rate=claim.rate, overshoot=claim.overshoot, statement=statement)
-
-
-@np.errstate(all="ignore")
-def _choose(model: ModelCore) -> tuple[Convergence, Gains | None]:
-    definition, claim = model.definition, model.certificate.delta_iss
-    best: tuple[Convergence, Gains | None] = _open_loop(model), None
-    if definition.constraints:
-        # Outputs that were clipped or sorted no longer tell the state, as every proof here assumes.
-        return best
-    if past := model.simulator.program.graph.past_outputs:
-        statement = (
-            f"The state is past data. It is exact once every output has been measured for "
-            f"{max(p.lag for p in past)} rows on end, and runs open loop from there until they are again."
+    def predicted(self, loads: Loads) -> Loads:
+        """One sample on."""
+        slope, carried = self.pole * loads.slope, self.pole * loads.covariance
+        spread = self.pole**2 * loads.slope_variance + self._intensity
+        return Loads(
+            loads.bias + slope, slope, loads.bias_variance + 2 * carried + spread, carried + spread, spread
         )
-        return Convergence(kind="past_outputs", statement=statement), None
-    offer = family_of(definition.architecture).observer
-    if offer is None or claim.rate is None or claim.overshoot is None:
-        return best
-    inputs, soonest = input_box(definition), settling_samples(claim.rate, claim.overshoot)
-    dead_times = composition.delays(np.arange(len(inputs)), definition.delays, inputs)
-    witness = model.certificate.witness_arrays()
-    for gains in offer(definition.architecture, definition.ports, model.weights, witness, inputs):
-        proof = composition.cascade(dead_times, gains.proof)
-        if (rate := quickest_rate(proof)) is None or rate > claim.rate:
-            continue
-        overshoot = max(bounds(proof, rate).state_start * (1 + 2 * AGREEMENT), 1.0)
-        if (samples := settling_samples(rate, overshoot)) < 0.999 * soonest:
-            statement = f"{_BOUND}, counted from the second of a stretch of rows with every output measured."
-            convergence = Convergence(kind="corrected", rate=rate, overshoot=overshoot, statement=statement)
-            best, soonest = (convergence, gains), samples
-    return best
+
+    def corrected(self, loads: Loads, surprise: Array, used: Mask) -> Loads:
+        """By the residuals less the predicted bias, where they are used."""
+        weight, surprise = used / (loads.bias_variance + 1), np.where(used, surprise, 0.0)
+        to_bias, to_slope = weight * loads.bias_variance, weight * loads.covariance
+        return Loads(
+            loads.bias + to_bias * surprise,
+            loads.slope + to_slope * surprise,
+            loads.bias_variance * (1 - to_bias),
+            loads.covariance * (1 - to_bias),
+            loads.slope_variance - to_slope * loads.covariance,
+        )
+
+    def growth(self, rows: int) -> Array:
+        """(rows, ny) what a slope of 1 adds to the bias, from the next sample on."""
+        return (self.pole ** np.arange(1, rows + 1)[:, None]).cumsum(axis=0)
+
+    def lasting(self, bias: Array, slope: Array) -> Array:
+        """The bias in the end or, for a level, its change at each sample."""
+        level = self.pole == 1
+        return np.where(level, slope, bias + slope * self.pole / (1 - self.pole + level))
+
+    def frequency_response(self, omega: Array) -> tuple[Array, Array]:
+        """(frequencies, ny) twice: from the residual to the bias, and to the slope."""
+        back = np.exp(-1j * omega)[:, None]
+        slope = self.slope_gain / (1 - self.pole * back)
+        bias = (self.gain + self.pole * back * slope) / (1 - back)
+        surprise = 1 / (1 + bias - self.gain)
+        return bias * surprise, slope * surprise
 
 
-def _step_from_past_outputs(model: ModelCore, graph: Graph, u: Value, y: Value, measured: Value) -> Value:
-    """A copy of the model, whose past outputs are replaced by measured ones whenever all are known.
+def sensor_noise(model: ModelCore) -> Array | None:
+    """(ny,) standard deviations: the level of each identified noise spectrum at high frequencies.
 
-    Replacing only some would break the trend that they hold between them, which can make it diverge.
+    None for weights that were trained elsewhere.
     """
-    scope, first = Scope(graph), len(graph.states)
-    predicted = model.definition.step(scope, u)
-    own = model.simulator.program.graph
-    registers = graph.states[first:]
-    depth = max(past.lag for past in own.past_outputs)
-    known = scope.past(y, depth - 1)
-    complete = 1.0 - (1.0 - concatenate(scope.past(measured, depth - 1))).max()
-    for past in own.past_outputs:
-        register = registers[own.states.index(past.register)]
-        simulated = Value(graph, np.array(graph.updates[register]))
-        logged = known[past.lag - 1][past.output]
-        graph.update(Value(graph, np.array(register)), simulated + complete * (logged - simulated))
-    return predicted
+    if not any(name.startswith("corrector.") for name in model.extras):
+        return None
+    z, variances = np.exp(1j * np.linspace(np.pi / 4, np.pi, 16))[:, None, None], []
+    for corrector in correctors_of(model):
+        A, C, Q, R = corrector.disturbance.state_space()
+        rows = C @ np.linalg.inv(z * np.eye(len(A)) - A)
+        variances.append(R + np.einsum("fi,ij,fj->", rows, Q, rows.conj()).real / len(z))
+    return np.sqrt(variances) * model.definition.scaling(model.definition.outputs)[1]

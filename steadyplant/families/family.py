@@ -1,6 +1,6 @@
 """What a family of models provides: equations, a check, a search for witnesses, and a way to train."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -15,7 +15,6 @@ from steadyplant.stability.intervals import Box
 from steadyplant.stability.proof import Proof
 
 if TYPE_CHECKING:
-    from steadyplant.families.gains import Gains
     from steadyplant.families.recipe import Recipe
 
 
@@ -150,8 +149,6 @@ class Family:
     recipe: type["Recipe"]
     from_torch: Callable[[Weights], tuple[dict[str, Any], Weights] | None] | None = None
     """From a PyTorch state dict to (the architecture's fields, weights), or None if of another kind."""
-    observer: Callable[[Any, Ports, Weights, Weights, Box], Iterable["Gains"]] | None = None
-    """From the arguments of `check` to the ways in which measured outputs could correct the state."""
     paths: Callable[[Any, Ports, Weights, Box], Any] | None = None
     """For a family with taps of its own, which the checker cannot read as one sector system."""
     peak_gain: Callable[[Any, dict[str, Any], Box, Any], Any] | None = None

@@ -8,7 +8,6 @@ import pytest
 
 from steadyplant.engine import Graph
 from steadyplant.errors import InputError
-from steadyplant.estimation.observer import Observer
 from steadyplant.families.family import Ports, Scope, as_part, part_of
 from steadyplant.families.network.subsystem import Subsystem
 from steadyplant.families.network.wiring import wire
@@ -66,11 +65,6 @@ def test_only_the_link_that_closes_a_loop_is_late():
     model = imported(subsystems, gains([1], [1, 0.25], [2]), feedthrough=True)
     assert impulse_response(model, 3) == [[1, 0.5, 0.25], [2, 1, 0.5], [2, 1, 0.5]]
     assert model.certificate.delta_iss.gain["c"]["u"] == pytest.approx(4, rel=1e-4)
-
-
-def test_measuring_a_late_link_is_not_taken_to_tell_the_whole_state():
-    model = imported([unit("u b", "a"), unit("a", "b")], gains([1, 0.25], [2]))
-    assert Observer.of(model).convergence.kind == "open_loop"
 
 
 def test_a_link_can_be_delayed_and_clipped():

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from steadyplant.control.design import Design
 from steadyplant.control.spec import ControllerSpec, Step, StepRequest
-from steadyplant.verification.results import MismatchBound
+from steadyplant.errors import InputError
+from steadyplant.models.mismatch import MismatchBound
 from steadyplant_app.controllers.queries import build, controllers
 from steadyplant_app.controllers.tables import ControllerRow
 from steadyplant_app.http.idempotency import IdempotencyKey
@@ -42,10 +43,18 @@ class Controller(Design, Stored):
     model_id: str
     verification_id: str | None
     mismatch: MismatchBound | None
+    spec: ControllerSpec
+    """What was asked for."""
 
 
 def show(row: ControllerRow) -> Controller:
-    return Controller.of(row, row.design)
+    """A design without a margin is an earlier release's. Steps follow today's tuning, so that is shown."""
+    if row.design.margin is not None:
+        return Controller.of(row, row.design)
+    try:
+        return Controller.of(row, controllers.get(row.id).design)
+    except InputError as refusal:
+        return Controller.of(row, row.design, notes=[f"This controller can no longer be run. {refusal}"])
 
 
 @router.post("/controllers", status_code=201)

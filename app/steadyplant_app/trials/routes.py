@@ -6,7 +6,7 @@ from steadyplant_app.controllers.tables import ControllerRow
 from steadyplant_app.http.idempotency import IdempotencyKey
 from steadyplant_app.http.paging import Page, Paging, page
 from steadyplant_app.http.routing import api_router
-from steadyplant_app.http.schemas import example
+from steadyplant_app.http.schemas import Name, example
 from steadyplant_app.jobs.queue import submit
 from steadyplant_app.jobs.schemas import Accepted, StoredOutcome
 from steadyplant_app.jobs.tables import Lane
@@ -26,6 +26,7 @@ class TrialRequest(Scenario):
     model_config = example(steps=200, reference={"h1": 0.7, "h2": 0.6}, noise={"h1": 0.002})
 
     plant_model_id: str | None = Field(None, description="By default the controller's own model.")
+    name: Name | None = None
 
 
 class TrialSummary(StoredOutcome):
@@ -43,10 +44,11 @@ class TrialDetail(TrialSummary):
 def try_controller(controller_id: str, request: TrialRequest, key: IdempotencyKey) -> Accepted:
     """Run the closed loop with a stored model as the plant, under disturbances and noise."""
     plant_id = request.plant_model_id or fetch(ControllerRow, controller_id).model_id
-    scenario = Scenario(**request.model_dump(exclude={"plant_model_id"}))
+    scenario = Scenario(**request.model_dump(exclude={"plant_model_id", "name"}))
     trial = Trial.of(controllers.get(controller_id), models.get(plant_id), scenario)
-    lane = Lane.SHORT if scenario.steps * (trial.controller.work + _LEAST_WORK) < _SHORT_WORK else Lane.LONG
-    row = TrialRow(controller_id=controller_id, plant_model_id=plant_id, scenario=scenario)
+    steps = scenario.steps * (1 + scenario.draws)
+    lane = Lane.SHORT if steps * (trial.controller.work + _LEAST_WORK) < _SHORT_WORK else Lane.LONG
+    row = TrialRow(controller_id=controller_id, plant_model_id=plant_id, scenario=scenario, name=request.name)
     return submit(row, "trial", lane, key)
 
 

@@ -2,8 +2,7 @@
 
 from steadyplant.families.esn.check import check
 from steadyplant.families.esn.equations import Esn
-from steadyplant.families.esn.observer import gains
 from steadyplant.families.esn.training import EsnRecipe, witness
 from steadyplant.families.family import Family
 
-FAMILY = Family(Esn, check, witness, EsnRecipe, observer=gains)
+FAMILY = Family(Esn, check, witness, EsnRecipe)

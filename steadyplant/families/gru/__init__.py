@@ -6,7 +6,6 @@ from steadyplant.families.family import Family
 from steadyplant.families.gated.bounds import stack_witness
 from steadyplant.families.gated.check import check_stack
 from steadyplant.families.gated.gain import stack_gain
-from steadyplant.families.gated.observer import stack_gains
 from steadyplant.families.gru.check import check_layer
 from steadyplant.families.gru.equations import Gru, from_torch
 from steadyplant.families.gru.gain import layer_gain
@@ -19,5 +18,4 @@ FAMILY = Family(
     GruRecipe,
     from_torch,
     peak_gain=partial(stack_gain, layer_gain),
-    observer=partial(stack_gains, check_layer, layer_witness, "zf"),
 )

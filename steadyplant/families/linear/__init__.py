@@ -3,7 +3,6 @@
 from steadyplant.families.family import Family
 from steadyplant.families.linear.check import check
 from steadyplant.families.linear.equations import Linear
-from steadyplant.families.linear.observer import gains
 from steadyplant.families.linear.training import LinearRecipe, witness
 
-FAMILY = Family(Linear, check, witness, LinearRecipe, observer=gains)
+FAMILY = Family(Linear, check, witness, LinearRecipe)

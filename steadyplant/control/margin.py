@@ -1,0 +1,158 @@
+"""The loop in the frequency domain, while no limit binds and every output has a set point.
+
+The controller sees only the residual e, so it is a linear map u = -Q e. On a plant G + E, with G the model,
+e = E u + loads. The loop is therefore stable with m E in place of E, for every m from 0 to the margin, if no
+eigenvalue of Q E has a real part below -1 / margin at any frequency. All is in spans.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steadyplant.analysis.uncertainty import Uncertainty
+from steadyplant.base.arrays import Array
+from steadyplant.control.blocking import Blocking
+from steadyplant.control.target import Uncertain
+from steadyplant.estimation.observer import LoadFilter
+
+GAIN_ERROR = DELAY_ERROR = 0.3
+"""How far the plant may have moved since its test, besides what the test left uncertain."""
+_SLIP = 0.6
+_CASES = 6
+_LEVEL_FIRST = 1e4
+
+
+@dataclass(frozen=True)
+class Regulator:
+    """(frequencies, manipulated, ny) twice: from each bias and each slope to minus the inputs."""
+
+    from_bias: Array
+    from_slope: Array
+
+
+@dataclass(frozen=True)
+class LinearLoop:
+    blocking: Blocking
+    output_weights: Array
+    pole: Array
+    """Of the load filter."""
+    uncertain: Uncertain
+    uncertainty: Uncertainty | None
+
+    @cached_property
+    def omega(self) -> Array:
+        """Radians per sample. The first stands for the steady state."""
+        behaviour, many = self.blocking.behaviour, len(self.blocking.manipulated) > 10
+        slowest = 0.05 / behaviour.delay[behaviour.effect > 0].max(initial=1.0)
+        return np.r_[1e-3 / self.blocking.length, np.geomspace(slowest, np.pi, 28 if many else 60)]
+
+    def model_at(self, omega: Array) -> Array:
+        """(frequencies, ny, manipulated): from the input to the next measurement."""
+        behaviour = self.blocking.behaviour
+        impulses = np.diff(behaviour.steps[:, :, self.blocking.manipulated], axis=0, prepend=0.0)
+        response = _transform(omega, np.arange(len(impulses)), impulses)
+        response[:, behaviour.level] /= 1 - np.exp(-1j * omega)[:, None, None]
+        return response
+
+    @cached_property
+    def _model(self) -> Array:
+        return self.model_at(self.omega)
+
+    @cached_property
+    def _errors(self) -> Array:
+        """(cases, frequencies, ny, manipulated): plant less model, from the input to this measurement.
+
+        The gains are all up, all down, or up and down by turns at random. Each case has longer dead times
+        or the same, and one draw of the model's own error.
+        """
+        behaviour, moved = self.blocking.behaviour, self.blocking.manipulated
+        signs = np.random.default_rng(0).permuted(np.resize([1, -1], (_CASES, len(moved) | 1)), axis=1)
+        signs[:3] = [[1], [-1], [1]]
+        signs[3], signs[4] = (-1) ** np.arange(signs.shape[1]), -((-1) ** np.arange(signs.shape[1]))
+        up = np.maximum(1 + GAIN_ERROR, behaviour.curvature[moved])
+        gains = np.where(signs[:, : len(moved)] > 0, up, 1 - GAIN_ERROR)[:, None, None]
+        later = np.exp(-1j * self.omega[:, None, None] * (DELAY_ERROR * behaviour.delay[:, moved] + _SLIP))
+        shifts = np.array([later if case % 2 == 0 else np.ones_like(later) for case in range(_CASES)])
+        back = np.exp(-1j * self.omega)[:, None, None]
+        errors = (gains * shifts - 1) * self._model * back
+        if self.uncertainty is not None:
+            drawn = self.uncertainty.frequency_errors(self.omega)[:_CASES, :, :, moved]
+            drawn = drawn * behaviour.input_span[moved] / behaviour.output_span[:, None]
+            feedthrough = behaviour.survey[0].system.definition.feedthrough
+            errors[: len(drawn)] += drawn * back if feedthrough else drawn
+        return errors
+
+    @cached_property
+    def _free_response(self) -> Array:
+        """(rows * ny, frequencies * manipulated): the prediction, if an input exp(i omega k) stopped now."""
+        blocking, omega = self.blocking, self.omega
+        steps = blocking.behaviour.responses(blocking.length)[:, :, blocking.manipulated]
+        impulses, to_come, parts, done = np.diff(steps, axis=0, prepend=0.0), self._model, [], 0
+        for row in blocking.rows:
+            to_come = to_come - _transform(omega, np.arange(done, row + 1), impulses[done : row + 1])
+            ahead, back = (np.exp(1j * omega * shift)[:, None, None] for shift in (row, -1))
+            parts.append((ahead * to_come + back * steps[row]).swapaxes(0, 1))
+            done = row + 1
+        return np.reshape(parts, (-1, len(omega) * steps.shape[2]))
+
+    @cached_property
+    def _weighted(self) -> tuple[Array, Array]:
+        """W J and J' W J, where J includes the target's columns."""
+        J = self.blocking.jacobian.reshape(len(self._free_response), -1)
+        weighted = np.outer(self.blocking.widths, self.output_weights).reshape(-1, 1) * J
+        return weighted, J.T @ weighted
+
+    @cached_property
+    def _targets(self) -> tuple[Array, Array]:
+        """From the lasting loads: to the target's inputs, and to its outputs."""
+        behaviour = self.blocking.behaviour
+        gain = behaviour.gain[:, self.blocking.manipulated]
+        root = np.sqrt(self.output_weights) * np.where(behaviour.level, _LEVEL_FIRST, 1)
+        inverse = np.linalg.pinv(root[:, None] * self.uncertain.trusted(gain), rcond=1e-9) * root
+        inputs = -inverse * behaviour.output_span / behaviour.steady_span
+        return inputs, ~behaviour.level[:, None] * (gain @ inputs + np.eye(len(gain)))
+
+    def regulator(self, move_weights: Array, pull: Array) -> Regulator:
+        """The first move of the plan's least-squares solution, with the loop through past inputs closed."""
+        blocking, n, ny = self.blocking, len(move_weights), len(self.pole)
+        weighted, gram = self._weighted
+        hessian = gram[:-n, :-n] + blocking.input_hessian(move_weights, pull)
+        first = np.linalg.solve(hessian, np.eye(len(hessian), n)).T
+        on_errors = first @ weighted[:, :-n].T
+        ties = np.kron(blocking.basis[-1:].T, np.diag(move_weights))
+        ties += np.kron(blocking.basis.sum(axis=0)[:, None], np.diag(pull))
+        on_target = first @ (gram[:-n, -n:] - ties)
+
+        by_row, plain = on_errors.reshape(n, -1, ny), LoadFilter(self.pole, np.zeros(ny))
+        on_bias = by_row.sum(axis=1)
+        on_slope = (by_row * plain.growth(blocking.length)[blocking.rows]).sum(axis=1)
+        on_lasting = on_target @ self._targets[0] - on_bias @ self._targets[1]
+        on_bias = on_bias + on_lasting * plain.lasting(np.ones(ny), np.zeros(ny))
+        on_slope = on_slope + on_lasting * plain.lasting(np.zeros(ny), np.ones(ny))
+
+        back = np.exp(-1j * self.omega)[:, None, None]
+        past = (on_errors @ self._free_response.view(float)).view(complex).reshape(n, -1, n).swapaxes(0, 1)
+        closed = np.linalg.inv((1 - back) * np.eye(n) + past - back * on_target)
+        return Regulator(closed @ on_bias, closed @ on_slope)
+
+    def controller(self, regulator: Regulator, gains: Array) -> Array:
+        """Q (frequencies, manipulated, ny), for these gains of the load filter."""
+        bias, slope = LoadFilter(self.pole, gains).frequency_response(self.omega)
+        return regulator.from_bias * bias[:, None] + regulator.from_slope * slope[:, None]
+
+    def exposure(self, Q: Array) -> Array:
+        """(frequencies,) one over the margin at each."""
+        products = Q @ self._errors if Q.shape[1] <= Q.shape[2] else self._errors @ Q
+        return np.maximum(-np.linalg.eigvals(products).real.min(axis=(0, 2)), 1e-3)
+
+    def noise_gains(self, Q: Array) -> tuple[Array, Array]:
+        """(manipulated, ny) twice: the deviation of the inputs, and of their moves, for white noise of 1."""
+        power, change = np.abs(Q) ** 2, np.abs(1 - np.exp(-1j * self.omega))[:, None, None] ** 2
+        inputs, moves = (np.trapezoid(part, self.omega, axis=0) / np.pi for part in (power, power * change))
+        return np.sqrt(inputs), np.sqrt(moves)
+
+
+def _transform(omega: Array, times: Array, impulses: Array) -> Array:
+    angles = np.outer(omega, times)
+    return np.tensordot(np.cos(angles), impulses, 1) - 1j * np.tensordot(np.sin(angles), impulses, 1)
