@@ -10,6 +10,7 @@ from steadyplant.identification.event_log import prepare_events
 from steadyplant.logs import Log, Selection, prepare
 from steadyplant.models.core import ModelCore
 from steadyplant.models.report import Scores
+from steadyplant.monitoring import Change, change
 
 
 def stretches_of(model: ModelCore, log: Log) -> list[Stretch]:
@@ -19,6 +20,13 @@ def stretches_of(model: ModelCore, log: Log) -> list[Stretch]:
     if isinstance(definition.architecture, Continuous):
         return [Stretch.of(record) for record in prepare_events(*asked, definition.architecture).records]
     return [Stretch.of(record) for record in prepare(*asked).records]
+
+
+def change_in(model: ModelCore, log: Log) -> Change | None:
+    """Whether the log is of the same plant. None for a model in continuous time."""
+    if isinstance(model.definition.architecture, Continuous):
+        return None
+    return change(model, [stretch.source for stretch in stretches_of(model, log)])
 
 
 def evaluate(model: ModelCore, log: Log) -> Scores:

@@ -161,11 +161,15 @@ def _remarks(
         if usual and upset.offset and abs(upset.offset) > 3 * usual and i not in model.definition.levels:
             remarks.append(f"{name!r} is off by {upset.offset:+.3g} on average. An offset changes no gain.")
         if (upset.disturbance_ratio or 0) > 1.5:
-            remarks.append(f"{name!r} is disturbed {upset.disturbance_ratio:.1f} times as much as in training.")
+            remarks.append(
+                f"{name!r} is disturbed {upset.disturbance_ratio:.1f} times as much as in training."
+            )
     inputs = np.vstack([record.inputs for record in records])
     outside = list(model.outside_data(inputs, np.full((len(inputs), len(names)), np.nan)))
     if evidence.changed and outside:
-        remarks.append(f"{listing(outside)} left the training range, where the gains may always have differed.")
+        remarks.append(
+            f"{listing(outside)} left the training range, where the gains may always have differed."
+        )
     if model.report.fitness.verdict == "unfit":
         remarks.append("The model is unfit, so it may never have matched the plant.")
     return remarks

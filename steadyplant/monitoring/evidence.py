@@ -20,14 +20,16 @@ DECISIVE = 20.0
 FALL = 0.3
 """The least change that counts as a fault."""
 _FAULTS = np.array([-0.8, -0.5, -FALL, FALL / (1 - FALL), 1.0])
-_TOLERATED = {GAIN: 0.05, LAG: 0.1, DELAY: 0.1}
-"""Deviations of the relative changes of a plant that is as good as unchanged."""
+_TOLERATED = np.array([0.05, 0.1, 0.1])
+"""Deviations of the gains, lags and dead times of a plant that is as good as unchanged."""
 
 
 def tolerated(paths: Paths) -> Array:
     """(ny, 3 nu, 3 nu) the covariance of the relative changes of an unchanged plant."""
     ny, nu = paths.lags.shape
-    own = np.tile(np.diag(np.tile(list(_TOLERATED.values()), nu) ** 2), (ny, 1, 1))
+    # Sampling blurs any time by half a sample.
+    blur = 0.5 / np.stack([np.full((ny, nu), np.inf), paths.lags, paths.spans], axis=2)
+    own = np.eye(3 * nu) * (_TOLERATED**2 + blur**2).reshape(ny, 1, -1)
     return own if paths.covariance is None else own + paths.covariance
 
 
@@ -92,7 +94,11 @@ class Evidence:
         kind = max(self.faults, key=lambda kind: _log_mean(self.faults[kind].log_ratios()))
         faults, definition = self.faults[kind], self.paths.model.definition
         i, j, _ = np.unravel_index(faults.log_ratios().argmax(), (*faults.score.shape, len(_FAULTS)))
-        size, input, output = faults.score[i, j] / faults.information[i, j], definition.inputs[j], definition.outputs[i]
+        size, input, output = (
+            faults.score[i, j] / faults.information[i, j],
+            definition.inputs[j],
+            definition.outputs[i],
+        )
         path = f"from {input!r} to {output!r}"
         if kind in ("lag", "delay"):
             quicker, slower = ("quicker", "slower") if kind == "lag" else ("sooner", "later")

@@ -76,6 +76,10 @@ class Paths:
         lags = np.maximum(left - self.dead_times, 0.5)
         return np.where(self.present, lags, np.median(lags[self.present]) if self.present.any() else 1.0)
 
+    @property
+    def spans(self) -> Array:
+        return self.dead_times + self.lags / 2
+
     def _directions(self, scope: Scope, c: Value, moves: Value) -> Value:
         """(ny, nu, 3) from each path's response c (ny, nu), and the inputs (nu,) that cause it."""
         shares = -np.expm1(-1 / self.lags)
@@ -88,7 +92,7 @@ class Paths:
         late = scope.past(moves, 1)[1]
         c = self.present * c + lowpass(np.where(self.present, 0.0, self.strongest) * late)
         before = scope.past(c.reshape(-1), 1)[1].reshape(*shares.shape)
-        directions = c, lowpass(c) - c, (self.dead_times + self.lags / 2) * (before - c)
+        directions = c, lowpass(c) - c, self.spans * (before - c)
         return concatenate([direction[..., None] for direction in directions], axis=2)
 
     @cached_property

@@ -70,7 +70,9 @@ class Regression:
     def start(self, state: Array) -> Filters:
         ny, directions, _ = self._sizes
         signals = ny, 1 + directions
-        return Filters(state, np.zeros(1), np.zeros((ny, 3)), np.zeros(signals), np.zeros((*signals, len(_POLES))))
+        return Filters(
+            state, np.zeros(1), np.zeros((ny, 3)), np.zeros(signals), np.zeros((*signals, len(_POLES)))
+        )
 
     def gram(self, inputs: Array, outputs: Array, estimate: Array, filters: Filters) -> Array:
         """Of these rows, linearised at the estimate. The filters are moved on in place."""
@@ -82,7 +84,10 @@ class Regression:
             rows = slice(first, first + _ROWS_AT_ONCE)
             changes, filters.model[:] = simulator.run(inputs[rows], filters.model)
             table = np.zeros((len(gram), len(changes), gram.shape[1]))
-            changes, measured = changes.reshape(-1, *filters.pending.shape), np.array(outputs[rows], order="C")
+            changes, measured = (
+                changes.reshape(-1, *filters.pending.shape),
+                np.array(outputs[rows], order="C"),
+            )
             _fill(table, changes, measured, estimate, unknown, least, *filters[1:])
             gram += table.transpose(0, 2, 1) @ table
         return gram

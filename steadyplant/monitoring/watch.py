@@ -13,6 +13,7 @@ _PERIOD = 10
 _MEMORY = 10
 """In settling times: the age at which a row counts for 1 / e."""
 _SHORTEST_MEMORY = 500
+_EARLY = 300
 
 
 class Watch:
@@ -46,7 +47,9 @@ class Watch:
         """After one more row of a log: inputs (nu,), and outputs (ny,) with NaN where not measured."""
         memory = memory.copy()
         found, estimate, gram, filters = self._parts(memory)
-        gram[:] = self._keep * gram + self._regression.gram(u[None], y[None], estimate, filters)[:, *self._triangle]
+        row = self._regression.gram(u[None], y[None], estimate, filters)[:, *self._triangle]
+        # The first rows were linearised at a poor estimate, so they are forgotten sooner.
+        gram[:] = min(self._keep, np.exp(-_EARLY / filters.age[0] ** 2)) * gram + row
         if not (np.abs(memory) < 1e100).all():
             return self.start(u)
         if filters.age[0] % _PERIOD == 0:

@@ -1,12 +1,13 @@
 from steadyplant.base.schema import Schema
 from steadyplant.logs.records import signal_names
 from steadyplant.models.report import Scores
+from steadyplant.monitoring import Change
 from steadyplant_app.datasets.queries import load_log
 from steadyplant_app.evaluations.tables import EvaluationRow
 from steadyplant_app.http.idempotency import IdempotencyKey
 from steadyplant_app.http.paging import Page, Paging, page
 from steadyplant_app.http.routing import api_router
-from steadyplant_app.http.schemas import example
+from steadyplant_app.http.schemas import Name, example
 from steadyplant_app.jobs.queue import submit
 from steadyplant_app.jobs.schemas import Accepted, StoredOutcome
 from steadyplant_app.jobs.tables import Lane
@@ -21,22 +22,22 @@ class EvaluationRequest(Schema):
     model_config = example(dataset_id="...")
 
     dataset_id: str
+    name: Name | None = None
 
 
 class Evaluation(StoredOutcome):
     model_id: str
     dataset_id: str
     scores: Scores | None
+    change: Change | None
 
 
 @router.post("/models/{model_id}/evaluations", status_code=202)
 def evaluate_model(model_id: str, request: EvaluationRequest, key: IdempotencyKey) -> Accepted:
-    """Score a model's free-run simulation on any dataset that has its signals."""
+    """Score a model's free run on any dataset that has its signals, and test whether the plant has changed."""
     definition = models.get(model_id).definition
     signal_names(load_log(request.dataset_id), definition.inputs + definition.outputs)
-    return submit(
-        EvaluationRow(model_id=model_id, dataset_id=request.dataset_id), "evaluate", Lane.SHORT, key
-    )
+    return submit(EvaluationRow(model_id=model_id, **request.model_dump()), "evaluate", Lane.SHORT, key)
 
 
 @router.get("/models/{model_id}/evaluations")

@@ -1,4 +1,4 @@
-from steadyplant.identification import evaluate
+from steadyplant.identification.evaluation import change_in, evaluate
 from steadyplant_app.datasets.queries import load_log
 from steadyplant_app.evaluations.tables import EvaluationRow
 from steadyplant_app.models.queries import models
@@ -8,4 +8,5 @@ from steadyplant_worker.job import Job
 def run(job: Job) -> None:
     row = job.row(EvaluationRow)
     job.report(0, "simulating")
-    job.finish(EvaluationRow, scores=evaluate(models.get(row.model_id), load_log(row.dataset_id)))
+    model, log = models.get(row.model_id), load_log(row.dataset_id)
+    job.finish(EvaluationRow, scores=evaluate(model, log), change=change_in(model, log))

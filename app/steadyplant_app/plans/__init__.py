@@ -1,0 +1,1 @@
+"""Plans of plant tests. They take a few seconds, and are not stored."""
