@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from steadyplant.engine import Simulator
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
 from steadyplant.models.initial_state import rest
+from steadyplant.models.jacobian import linearised, poles, power, resolvent
 from steadyplant.stability.intervals import Box
 
 LONGEST_SETTLING = 100_000
 _CHORD_STEPS = 12
-_LARGEST_DENSE = 200
 
 
 class Undelayed:
@@ -63,19 +64,14 @@ class Equilibrium:
     y: Array
 
     @cached_property
-    def matrices(self) -> tuple[Array, Array, Array, Array]:
-        """A, B, C, D."""
-        return self.system.simulator.linearize(self.u, self.x)
+    def matrices(self) -> tuple[Any, Array, Array, Array]:
+        """A, B, C, D. A may be sparse."""
+        return linearised(self.system.simulator, self.u, self.x)
 
     @cached_property
     def _resolve(self) -> Callable[[Array], Array]:
         """Multiplies by (I - A)^-1. The margin keeps it finite where a wild input has frozen a gate."""
-        matrix = (1 + 1e-14) * np.eye(len(self.x)) - self.matrices[0]
-        if len(matrix) > _LARGEST_DENSE and np.count_nonzero(matrix) < 10 * len(matrix):
-            from scipy.sparse import csc_array, linalg
-
-            return linalg.splu(csc_array(matrix)).solve
-        return np.linalg.inv(matrix).__matmul__
+        return resolvent(self.matrices[0], 1 + 1e-14)
 
     @cached_property
     def gain(self) -> Array:
@@ -84,16 +80,18 @@ class Equilibrium:
         return C @ self._resolve(B) + D
 
     @cached_property
+    def poles(self) -> Array:
+        return poles(self.matrices[0])
+
+    @property
     def spectral_radius(self) -> float:
-        """Of A."""
-        A = self.matrices[0]
-        return float(np.abs(np.linalg.eigvals(A)).max(initial=0.0)) if np.isfinite(A).all() else np.inf
+        return float(np.abs(self.poles).max(initial=0.0))
 
     @cached_property
     def at_rest(self) -> bool:
         """A model that is not certified may have no equilibrium. x is then where a long run ended."""
         following = self.system.simulator.run(self.u[None], self.x).state
-        finite = all(np.isfinite(part).all() for part in (self.y, *self.matrices))
+        finite = all(np.isfinite(part).all() for part in (self.y, self.poles, *self.matrices[1:]))
         return finite and np.allclose(following, self.x, rtol=1e-6, atol=1e-9)
 
     @cached_property
@@ -111,7 +109,7 @@ class Equilibrium:
         A, B, C, D = self.matrices
         if not self.settles:
             return np.full(D.shape, np.nan)
-        return C @ np.linalg.matrix_power(A, rows) @ self._resolve(B)
+        return C @ (power(A, rows) @ self._resolve(B))
 
     def step_response(self, input: int, size: float, rows: int) -> Array:
         """(rows, ny) the outputs' change from the row of the step, with dead times and ramps."""
@@ -132,12 +130,12 @@ class Equilibrium:
         A, B, C, _ = self.matrices
         x, left = self._resolve(B) * steps, []
         # Past the slowest mode's own settling, twice over, no response can come back.
-        rows = 2 * len(A) + 2 * np.log(share) / np.log(max(self.spectral_radius, 0.1))
+        rows = 2 * min(len(x), 100) + 2 * np.log(share) / np.log(max(self.spectral_radius, 0.1))
         stride = int(np.ceil(min(rows, LONGEST_SETTLING) / 500))
-        power = np.linalg.matrix_power(A, stride)
+        leap = power(A, stride)
         for _ in range(int(min(rows, LONGEST_SETTLING) / stride) + 1):
             left.append(np.abs(C @ x).max(axis=1))
-            x = power @ x
+            x = leap @ x
         size = np.maximum(np.max(left, axis=0), np.abs(self.gain * steps).max(axis=1))
         last = np.flatnonzero((np.array(left) > share * size).any(axis=1)).max(initial=0)
         return min(int(last + 1) * stride + self.system.taps.longest, LONGEST_SETTLING)

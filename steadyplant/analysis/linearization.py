@@ -51,15 +51,16 @@ class Linearization(Schema):
 def linearize(model: ModelCore, inputs: dict[str, float], dead_times_apart: bool = False) -> Linearization:
     """Around the equilibrium for constant inputs. Each sample of dead time is a state, unless kept apart."""
     definition, taps = model.definition, model.taps
-    if not dead_times_apart and (size := model.layout.sums.stop) > MAX_STATES:
+    if (size := model.layout.sums.stop - dead_times_apart * taps.size) > MAX_STATES:
+        mend = "Most are dead times: set `dead_times_apart`"
         raise LimitError(
-            f"With its dead times this model has {size:,} states, and the limit is {MAX_STATES:,}. "
-            "Set `dead_times_apart`, which lists them as delays of the inputs."
+            f"This linear model would have {size:,} states, and the limit is {MAX_STATES:,}. "
+            f"{mend if model.core.nx <= MAX_STATES else 'Use the gains and step responses instead'}."
         )
     u = to_table({name: [value] for name, value in inputs.items()}, definition.inputs, "input")[0]
     model.check_settles()
     point = Undelayed(model).at(u)
-    if not point.at_rest or (np.abs(np.linalg.eigvals(point.matrices[0]) - 1) < 1e-10).any():
+    if not point.at_rest or (np.abs(point.poles - 1) < 1e-10).any():
         raise InputError(
             "The model does not come to rest at one state under this input. "
             "Give an input in its range, and use a model that is certified incrementally stable."

@@ -8,11 +8,13 @@ import numpy as np
 from steadyplant.base.arrays import Array
 from steadyplant.engine import Run, Simulator
 from steadyplant.models.definition import Layout
+from steadyplant.models.jacobian import linearised, resolvent
 from steadyplant.stability.intervals import Box
 
 FITTED_ROWS = 200
 """Of a longer history, the rows before these are only run through."""
 _DIRECTIONS = 48
+_MOST_STATES = 1000
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,18 @@ class StatePrior:
     @classmethod
     def from_samples(cls, states: Array, noise: Array) -> "StatePrior":
         mean = states.mean(axis=0)
-        variances, directions = np.linalg.eigh((states - mean).T @ (states - mean) / len(states))
-        spread = directions * np.sqrt(np.maximum(variances, 0.0))
-        return cls(mean, spread[:, -_DIRECTIONS:], noise)
+        _, sizes, directions = np.linalg.svd((states - mean) / np.sqrt(len(states)), full_matrices=False)
+        return cls(mean, (directions.T * sizes)[:, :_DIRECTIONS], noise)
 
     @classmethod
     def vague(cls, states: int, output_scale: Array) -> "StatePrior":
-        """For weights that were trained elsewhere."""
-        return cls(np.zeros(states), np.eye(states), 1e-3 * output_scale)
+        """For weights that were trained elsewhere. Of very many states, random mixtures are fitted."""
+        spread = (
+            np.eye(states)
+            if states <= _MOST_STATES
+            else np.random.default_rng(0).normal(size=(states, _DIRECTIONS)) / np.sqrt(_DIRECTIONS)
+        )
+        return cls(np.zeros(states), spread, 1e-3 * output_scale)
 
     def of_core(self, layout: Layout) -> "StatePrior":
         """Without the delay lines and the sums, if it covers those too."""
@@ -74,7 +80,7 @@ def _newton(simulator: Simulator, u: Array, state: Array, allowed: Box) -> Array
         if _same(state, following):
             return state
         try:
-            move = np.linalg.solve(np.eye(len(state)) - simulator.linearize(u, state)[0], following - state)
+            move = resolvent(linearised(simulator, u, state)[0])(following - state)
         except np.linalg.LinAlgError:
             return None
         state = np.clip(state + move, allowed.low, allowed.high)

@@ -52,19 +52,30 @@ class Taps:
 
     def read(self, inputs: Array, lines: Array | None = None) -> Array:
         """(rows, taps) over these inputs (rows, nu). Without `lines`, the first row had always been held."""
-        return self._delayed(np.arange(len(inputs))[:, None] - self.lags, self.sources, inputs, lines)
+        past = np.repeat(inputs[:1], self.longest, axis=0)
+        if lines is not None:
+            past[-self._ages, self._owners] = lines
+        first = (self.longest - self.lags) * self.nu + self.sources
+        return np.concatenate([past, inputs]).take(self.nu * np.arange(len(inputs))[:, None] + first)
 
     def after(self, inputs: Array, lines: Array | None = None) -> Array:
         """The lines after these inputs, of which there is at least one row."""
-        sources = self.held(np.arange(self.nu))
-        ages = 1 + np.arange(self.size) - self.starts[sources]
-        return self._delayed(len(inputs) - ages, sources, inputs, lines)
-
-    def _delayed(self, rows: Indices, sources: Indices, inputs: Array, lines: Array | None) -> Array:
-        values = inputs[np.maximum(rows, 0), sources]
+        following, older = (
+            inputs[np.maximum(len(inputs) - self._ages, 0), self._owners],
+            self._ages > len(inputs),
+        )
         if lines is not None:
-            values[rows < 0] = lines[(self.starts[sources] - rows - 1)[rows < 0]]
-        return values
+            following[older] = lines[np.flatnonzero(older) - len(inputs)]
+        return following
+
+    @cached_property
+    def _owners(self) -> Indices:
+        """(size,) the input of each entry of the lines."""
+        return self.held(np.arange(self.nu))
+
+    @cached_property
+    def _ages(self) -> Indices:
+        return 1 + np.arange(self.size) - self.starts[self._owners]
 
     def step(self, scope: Scope, u: Value) -> Value:
         """Declares the lines as states, and returns the taps."""

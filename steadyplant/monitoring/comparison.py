@@ -68,7 +68,8 @@ def compare(old: ModelCore, new: ModelCore) -> Comparison:
         for i, output in enumerate(definition.outputs)
     }
     verdicts, certified = [m.report.fitness.verdict for m in (old, new)], new.certificate.claim.certified
-    summary = f"The new model is {verdicts[1]} and {'' if certified else 'not '}certified. The old one was {verdicts[0]}."
+    proof = "certified" if certified else "not certified"
+    summary = f"The new model is {verdicts[1]} and {proof}. The old one was {verdicts[0]}."
     if (shares := np.nan_to_num(np.abs(moves) / paths.strongest, posinf=0.0)).any():
         i, j = np.unravel_index(shares.argmax(), shares.shape)
         summary += (

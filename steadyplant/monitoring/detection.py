@@ -63,10 +63,9 @@ def change(model: ModelCore, records: Sequence[Record]) -> Change:
     starts = [paths.rest(record.inputs[0]) for record in latest]
     estimate, nothing = regression.blank()
     for _ in range(_PASSES):
-        gram = sum(
-            regression.gram(record.inputs, record.outputs, estimate, regression.start(start.copy()))
-            for record, start in zip(latest, starts, strict=True)
-        )
+        gram = nothing.copy()
+        for record, start in zip(latest, starts, strict=True):
+            gram += regression.gram(record.inputs, record.outputs, estimate, regression.start(start.copy()))
         # A model that diverges on this log has nothing to say of it.
         estimate, likelihood = regression.solve(gram if np.isfinite(gram).all() else nothing, FALL)
     evidence, ratios = Evidence(paths, beyond(likelihood, tolerated(paths))), _ratios(paths, likelihood)

@@ -31,7 +31,7 @@ class Watch:
         self.size = int(self._ends[-1])
 
     def _parts(self, memory: Array) -> tuple[Array, Array, Array, Filters]:
-        """Views of whether it has found a change, the estimate, half of the Gram matrices, and the filters."""
+        """Views of whether a change is found, the estimate, half of the Gram matrices, and the filters."""
         pieces = zip([0, *self._ends], self._ends, self._shapes, strict=False)
         found, estimate, gram, *filters = (memory[start:end].reshape(shape) for start, end, shape in pieces)
         return found, estimate, gram, Filters(*filters)

@@ -1,8 +1,11 @@
 """The most informative test of a given length that keeps to the limits.
 
-Each input is a staircase, whose steps are the unknowns. Its limits are their bounds, and its hold and rate are
-kept by construction. The outputs' limits are a penalty that grows over a few rounds, each linearised about the
-model's own run. What is left of an excess is removed by shrinking the whole test.
+Each input is a staircase, whose steps are the unknowns. Its limits are their bounds, and its hold and rate
+are kept by construction. The outputs' limits are a penalty that grows over a few rounds, each linearised
+about the model's own run. What is left of an excess is removed by shrinking the whole test.
+
+An output y = sum of its paths' c counts as y +- sum of margin |c|. Large moves whose effects cancel in the
+model may not cancel in the plant.
 """
 
 from dataclasses import dataclass
@@ -32,6 +35,8 @@ class Design:
     knowledge: Knowledge
     noise: Spectrum
     limits: Limits
+    margins: Array
+    """(ny, nu) the share by which each gain may be wrong."""
     samples: int
     under_control: bool
 
@@ -101,24 +106,27 @@ class Design:
         return np.fft.rfft(signals, self._transform_rows, axis=0)
 
     def _filtered(self, response: Array, signals: Array, back: bool = False) -> Array:
-        """The signals through a response (frequencies, outputs, inputs), or `back` through its adjoint."""
-        response = response.conj().transpose(0, 2, 1) if back else response
-        product = (response * self._transform(signals)[:, None]).sum(axis=2)
+        """Each signal through its own frequency response, or `back` through that filter's adjoint."""
+        product = (response.conj() if back else response) * self._transform(signals)
         return np.fft.irfft(product, self._transform_rows, axis=0)[: self.samples if back else self._rows]
 
     @cached_property
     def _sensitivity(self) -> Array:
-        """What a controller is taken to leave of the signal: after a dead time it undoes it, at the plant's pace."""
+        """What a controller is taken to leave of a step: after a dead time, less at the plant's own pace."""
         paths, k = self._paths, np.arange(self._rows)[:, None]
         main = (paths.peaks / np.maximum(paths.strongest, 1e-300)).argmax(axis=0), np.arange(len(self._half))
         left = np.exp(-np.maximum(k - paths.dead_times[main], 0) / paths.lags[main])
-        return self._transform(np.diff(left, axis=0, prepend=0.0))[..., None] * np.eye(len(self._half))
+        return self._transform(np.diff(left, axis=0, prepend=0.0))
 
     def _applied(self, moves: Array) -> Array:
         """(rows, nu) the change of the plant's inputs."""
         if self.under_control:
             return self._filtered(self._sensitivity, moves)
         return np.pad(moves, ((0, self._rows - len(moves)), (0, 0)))
+
+    def _effects(self, applied: Array) -> Array:
+        """(rows, ny, nu) along each path of the linearised model."""
+        return self._filtered(self._plant, applied[: self.samples, None])
 
     @cached_property
     def _plant(self) -> Array:
@@ -142,10 +150,12 @@ class Design:
     def information(self, moves: Array) -> Array:
         return self._information.of(self._levels(self._applied(moves)))
 
-    def _excess(self, outputs: Array) -> Array:
-        """Beyond the room, as a share of it, with the sign of the side."""
-        room = self.limits.room
-        return np.maximum(outputs / room.high - 1, 0) - np.maximum(outputs / room.low - 1, 0)
+    def _excess(self, outputs: Array, effects: Array) -> tuple[Array, Array]:
+        """Above and below the room, as shares of it."""
+        room, doubt = self.limits.room, (self.margins * np.abs(effects)).sum(axis=2)
+        return np.maximum((outputs + doubt) / room.high - 1, 0), np.maximum(
+            (outputs - doubt) / room.low - 1, 0
+        )
 
     def _moves(self, steps: Array) -> Array:
         staircase, owners = self._staircase
@@ -157,10 +167,14 @@ class Design:
         cost, slope = self._information.cost(self._levels(applied))
         slope /= self._half
         if penalty:
-            excess = self._excess(self._filtered(self._plant, applied[: self.samples]) + correction)
-            cost += penalty * (excess**2).sum() / self.samples
-            d_outputs = 2 * penalty * excess / np.where(excess > 0, room.high, -room.low) / self.samples
-            slope += self._filtered(self._plant, d_outputs, back=True)
+            effects = self._effects(applied)
+            above, below = self._excess(effects.sum(axis=2) + correction, effects)
+            cost += penalty * (above**2 + below**2).sum() / self.samples
+            up, down = (above / room.high)[..., None], (below / room.low)[..., None]
+            d_effects = (
+                2 * penalty * (up + down + (up - down) * self.margins * np.sign(effects)) / self.samples
+            )
+            slope += self._filtered(self._plant, d_effects, back=True).sum(axis=1)
         if self.under_control:
             slope = self._filtered(self._sensitivity, slope, back=True)
         # Scaled so that each step's slope is of the order of one, as the optimiser's first guess assumes.
@@ -171,7 +185,7 @@ class Design:
         from scipy.optimize import Bounds, minimize
 
         (ny, nu), owners, room = self._paths.lags.shape, self._staircase[1], self.limits.room
-        work = ny * nu * (300 * nu * self.samples / self._step_rows + 100 * self._rows)
+        work = ny * nu * (300 * nu * self.samples / self._step_rows + 400 * self._rows)
         if (iterations := min(int(_WORK / work), _ITERATIONS)) < _FEWEST_ITERATIONS:
             raise LimitError(
                 f"A test of {nu} inputs and {ny} outputs over {self.samples:,} samples is too large to plan. "
@@ -182,17 +196,15 @@ class Design:
         steps *= self._shrinkage(self._moves(steps))
         for penalty in _PENALTIES if np.isfinite([room.low, room.high]).any() else (0.0,):
             moves = self._moves(steps)
-            correction = self.outputs(moves) - self._filtered(
-                self._plant, self._applied(moves)[: self.samples]
-            )
+            correction = self.outputs(moves) - self._effects(self._applied(moves)).sum(axis=2)
             settings = {"jac": True, "bounds": Bounds(low, high), "options": {"maxfun": iterations}}
             steps = minimize(self._cost, steps, (penalty, correction), "L-BFGS-B", **settings).x
         return self._shrinkage(moves := self._moves(steps)) * moves
 
     def _shrinkage(self, moves: Array) -> float:
         """A factor, near the largest up to 1, at which the model's outputs keep to their room."""
-        factor = 1.0
-        while (excess := np.abs(self._excess(self.outputs(factor * moves))).max()) != 0:
+        factor, effects = 1.0, self._effects(self._applied(moves))
+        while (excess := np.max(self._excess(self.outputs(factor * moves), factor * effects))) != 0:
             factor *= 0.998 / (1 + excess) if np.isfinite(excess) else 0.5
             if factor < 1e-9:
                 raise InputError("No test keeps the model's outputs in their limits. Check their units.")

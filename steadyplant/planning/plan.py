@@ -13,7 +13,7 @@ from steadyplant.base.signals import by_name, to_columns
 from steadyplant.errors import InputError
 from steadyplant.logs import write_csv
 from steadyplant.models.core import ModelCore
-from steadyplant.monitoring.paths import Paths
+from steadyplant.monitoring.paths import GAIN, Paths
 from steadyplant.planning import noise
 from steadyplant.planning.design import Design
 from steadyplant.planning.information import Knowledge
@@ -26,6 +26,7 @@ _FEWEST_SAMPLES = 300
 """Training needs these to find dead times and the noise, however good the signal."""
 _MATTERS = 0.25
 """The share of its output's strongest path from which a path must reach the grade."""
+_ROUGH_MARGIN = 0.2
 _CURVED = 0.1
 """A model whose gains vary by this share over the test's range is nonlinear."""
 
@@ -79,13 +80,18 @@ def plan_test(plant: ModelCore | RoughPlant, spec: PlantTestSpec | None = None) 
             spectrum = noise.guessed(paths, plant.noise, plant.drift)
         else:
             spectrum = noise.learned(paths)
-        design = Design(
-            knowledge, spectrum, limits, spec.samples or _shortest(paths, limits), spec.under_control
-        )
+        samples, margins = spec.samples or _shortest(paths, limits), _margins(paths, spec.margin)
+        design = Design(knowledge, spectrum, limits, margins, samples, spec.under_control)
         moves = design.best(spec.seed)
         if spec.samples is None and (samples := _needed(design, moves, spec.grade)) > design.samples:
             moves = (design := replace(design, samples=samples)).best(spec.seed)
         return _described(design, moves, spec)
+
+
+def _margins(paths: Paths, given: float | None) -> Array:
+    if given is not None or paths.covariance is None:
+        return np.full(paths.lags.shape, _ROUGH_MARGIN if given is None else given)
+    return np.clip(1.96 * np.sqrt(np.einsum("ipp->ip", paths.covariance)[:, GAIN::3]), 0.05, 1.0)
 
 
 def _settling(paths: Paths) -> float:

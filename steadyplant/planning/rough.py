@@ -25,7 +25,7 @@ _LAGS_TO_SETTLE = 4
 
 
 class RoughPlant(Schema):
-    """What an operator knows before any test. A factor of two is close enough."""
+    """What an operator knows before any test."""
 
     sample_time: Positive = Field(description="Seconds between the rows of the test.")
     gains: dict[str, dict[str, Number]] = Field(

@@ -44,8 +44,12 @@ class PlantTestSpec(Schema):
         None, ge=10, le=MAX_SAMPLES, description="The test's length. By default what `grade` needs."
     )
     grade: Literal["A", "B", "C"] = Field("A", description="To reach on every path that matters.")
-    margin: float = Field(
-        0.1, ge=0, le=0.9, description="The share of the room to each output limit that is left unused."
+    margin: float | None = Field(
+        None,
+        ge=0,
+        le=5,
+        description="The outputs keep to their limits even if each gain is wrong by this share. "
+        "By default the model's 95 % intervals, or 0.2 for rough gains.",
     )
     under_control: bool = Field(
         False, description="Plan a small signal to add to a running controller's moves."
@@ -113,7 +117,7 @@ class Limits:
             input_limits=allowed,
             output_limits=safe,
             moves=moves,
-            room=Box((1 - spec.margin) * (safe.low - y), (1 - spec.margin) * (safe.high - y)),
+            room=Box(safe.low - y, safe.high - y),
             rate=_filled(by_name(spec.rate, names, "input"), names, np.full(len(u), np.inf)),
             hold=np.array([holds.get(name, 1) for name in names]),
         )

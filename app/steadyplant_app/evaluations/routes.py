@@ -34,7 +34,7 @@ class Evaluation(StoredOutcome):
 
 @router.post("/models/{model_id}/evaluations", status_code=202)
 def evaluate_model(model_id: str, request: EvaluationRequest, key: IdempotencyKey) -> Accepted:
-    """Score a model's free run on any dataset that has its signals, and test whether the plant has changed."""
+    """Score a model's free run on a dataset with its signals, and test whether the plant has changed."""
     definition = models.get(model_id).definition
     signal_names(load_log(request.dataset_id), definition.inputs + definition.outputs)
     return submit(EvaluationRow(model_id=model_id, **request.model_dump()), "evaluate", Lane.SHORT, key)

@@ -38,7 +38,7 @@ def plan_model_test(
     format: Format = None,
     accept: Accept = "",
 ) -> Response:
-    """The inputs of the test that would best improve this model, and the grades to expect. Nothing is stored."""
+    """The test that would best improve this model, and the grades to expect. Nothing is stored."""
     return _reply(plan_test(models.get(model_id), request), format, accept)
 
 
