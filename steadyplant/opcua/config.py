@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, field_validator, mode
 from steadyplant.base import files
 from steadyplant.base.keywords import spec_of
 from steadyplant.base.schema import Range, Schema
-from steadyplant.control.spec import ControllerSpec, LimitsSpec, Number, Zone
+from steadyplant.control.spec import ControllerSpec, Number, Zone
 from steadyplant.errors import InputError
 
 PASSWORD_VARIABLE = "STEADYPLANT_OPCUA_PASSWORD"
@@ -142,7 +142,7 @@ class Config(Schema):
             raise ValueError("a plan cannot be played under the controller. Remove `plan`")
         if self.written and not (self.server.enable and self.server.heartbeat):
             raise ValueError("writing to an input needs the nodes `enable` and `heartbeat` under [server]")
-        if given := self.controller.model_fields_set & set(LimitsSpec.model_fields):
+        if given := self.controller.model_fields_set & {"input_limits", "rate_limits", "output_limits"}:
             raise ValueError(f"controller.{min(given)} belongs with each signal, as its `limits` or `rate`")
         for name, output in self.outputs.items():
             if output.node is None and self.mode != "predict":

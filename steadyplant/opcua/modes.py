@@ -55,7 +55,6 @@ class Mode:
     def forget(self) -> None:
         """Start afresh, as if the plant had been at rest."""
         self._state: str | None = None
-        self._held: dict[str, float] = {}
 
     def follow(self, values: Values) -> None:
         """Take in a past sample."""
@@ -65,11 +64,6 @@ class Mode:
 
     def acted(self) -> None:
         """The last advice was given in full, and written if it was to be."""
-
-    def _inputs(self, values: Values, names: list[str]) -> dict[str, float] | None:
-        """A missing input stays as it was. None until each has been seen."""
-        self._held |= {name: value for name in names if (value := values.get(name)) is not None}
-        return dict(self._held) if len(self._held) == len(names) else None
 
 
 class PlantTest(Mode):
@@ -123,24 +117,27 @@ class SoftSensor(Mode):
         self._predictor, self.estimated = Predictor(model), model.definition.outputs
         self._names = model.definition.inputs
         self._before: Values = {}
+        self._held: dict[str, float] = {}
+        """The latest sound value of each input."""
 
     def follow(self, values: Values) -> None:
         """What is read back now completes the row before."""
-        if inputs := self._inputs(values, self._names):
-            self._state = self._predict(inputs, self._before if self._state else {}).state
+        self._held |= {name: value for name in self._names if (value := values.get(name)) is not None}
+        if len(self._held) == len(self._names):
+            self._state = self._predict(self._before if self._state else {}).state
         self._before = values
 
     def advise(self, values: Values) -> Advice:
         self.follow(values)
         if any(values.get(name) is None for name in self._names):
             return Advice(doubts=["There is no estimate without every input."])
-        prediction = self._predict(self._held, values)
+        prediction = self._predict(values)
         outside = [f"{name} is outside the data of the model." for name in prediction.outside_data]
         return Advice(estimates=prediction.estimate, notes=outside)
 
-    def _predict(self, inputs: dict[str, float], measured: Values) -> Prediction:
+    def _predict(self, measured: Values) -> Prediction:
         row = History(
-            inputs={name: [value] for name, value in inputs.items()},
+            inputs={name: [value] for name, value in self._held.items()},
             outputs={name: [measured.get(name)] for name in self.estimated},
         )
         return self._predictor.predict(PredictionRequest(history=row, state=self._state, max_lateness=0))
@@ -187,7 +184,10 @@ class Control(Mode):
         if step is None:
             return Advice(doubts=["The controller needs every input and reference."])
         advice = Advice({name: step.input[name] for name in self.moved}, notes=step.notes)
-        self._missed = self._missed + 1 if any(values.get(name) is None for name in self._names) else 0
+        ignored = {each.signal for each in step.ignored if each.reason != "frozen"}
+        self._missed = self._missed + 1 if ignored & set(self._names) else 0
+        if ignored & set(self.config.written):
+            advice.doubts.append("The controller does not know what is applied.")
         if step.status not in _SOUND_STEPS:
             advice.doubts.append(f"The controller's status is {step.status}.")
         if self._missed > self._controller.design.max_missed:
@@ -197,8 +197,9 @@ class Control(Mode):
         return advice
 
     def _step(self, values: Values, moved: list[str]) -> Step | None:
-        """None if it can give no advice. It then still follows the plant, if it knows the inputs."""
-        if (inputs := self._inputs(values, self._names)) is None:
+        """None if it can give no advice. Once it has seen all inputs, it still follows the plant."""
+        inputs = {name: values.get(name) for name in self._names}
+        if self._state is None and None in inputs.values():
             return None
         aims = {
             name: output.aim(values.get(self.column(f"{name}_reference")))

@@ -85,8 +85,8 @@ def server():
 
 @pytest.fixture(scope="session")
 def heater_model():
-    """The heater's gains and roughly its lags, without its dead times."""
-    poles = np.exp(-1 / np.array([15, 9, 3]))
+    """The heater's gains and lags, and roughly its dead times."""
+    poles = np.exp(-1 / np.array([12, 9, 3]))
     paths = np.array([[GAINS[0, 0], 0], [0, GAINS[0, 1]], [0, GAINS[1, 1]]])
     weights = {"A": np.diag(poles), "B": (1 - poles[:, None]) * paths, "C": np.array([[1, 1, 0], [0, 0, 1]])}
     weights["by"] = np.array([*OUTPUTS.values()]) - GAINS @ [*INPUTS.values()]
@@ -95,6 +95,7 @@ def heater_model():
         inputs=list(INPUTS),
         outputs=list(OUTPUTS),
         sample_time=1,
+        delay={"steam": 3},
         input_range={"steam": (25, 80), "feed": (25, 55)},
         weights={name: value.tolist() for name, value in weights.items()},
     )
