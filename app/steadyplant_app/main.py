@@ -12,7 +12,6 @@ from steadyplant_app.discovery import resource_modules
 from steadyplant_app.http.guard import Guard
 from steadyplant_app.http.problems import EXPECTED, Problem, explain
 from steadyplant_app.http.routing import Route
-from steadyplant_app.pages.routing import not_found
 
 
 def create_app() -> FastAPI:
@@ -35,7 +34,6 @@ def create_app() -> FastAPI:
     app.add_middleware(Guard)
     for kind in EXPECTED:
         app.add_exception_handler(kind, explain)
-    app.add_exception_handler(404, not_found)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
     return app
 

@@ -19,7 +19,6 @@ from steadyplant.opcua.config import Config
 from steadyplant.opcua.log import Values
 
 _SOUND_STEPS = ("ok", "unreachable", "manual", "no_measurement")
-"""The last lasts for the controller's `max_missed` samples at most."""
 
 
 @dataclass
@@ -147,12 +146,15 @@ class Control(Mode):
     def __init__(self, config: Config, model: ModelCore) -> None:
         super().__init__(config, model.definition.sample_time)
         self._names, self._outputs = model.definition.inputs, model.definition.outputs
-        for name, output in config.outputs.items():
-            if name not in self._outputs and (output.reference is not None or output.limits):
+        controlled = [
+            name for name, each in config.outputs.items() if each.reference is not None or each.limits
+        ]
+        for name in controlled:
+            if name not in self._outputs:
                 raise InputError(
                     f"The model has no output {name!r}, so it can have no `reference` or `limits`."
                 )
-        if all(output.reference is None and not output.limits for output in config.outputs.values()):
+        if not controlled:
             raise InputError("There is nothing to control. Give an output a `reference`.")
         if config.written and model.report.fitness.verdict == "unfit":
             raise InputError(
@@ -174,7 +176,7 @@ class Control(Mode):
             raise InputError(f"The controller does not move {min(idle)!r}. Remove its `write`.")
         # Beside inputs that are written, the others are the operator's, and the plan must not count on them.
         self.moved = [name for name in self._free if name in config.written or not config.written]
-        self._missed = 0
+        self._missed = dict.fromkeys([*self._names, *controlled], 0)
 
     def follow(self, values: Values) -> None:
         self._step(values, moved=[])
@@ -185,13 +187,14 @@ class Control(Mode):
             return Advice(doubts=["The controller needs every input and reference."])
         advice = Advice({name: step.input[name] for name in self.moved}, notes=step.notes)
         ignored = {each.signal for each in step.ignored if each.reason != "frozen"}
-        self._missed = self._missed + 1 if ignored & set(self._names) else 0
+        for name, missed in self._missed.items():
+            self._missed[name] = missed + 1 if name in ignored or values.get(name) is None else 0
+            if self._missed[name] > self._controller.design.max_missed:
+                advice.doubts.append(f"{name} has been missing for too long.")
         if ignored & set(self.config.written):
             advice.doubts.append("The controller does not know what is applied.")
         if step.status not in _SOUND_STEPS:
             advice.doubts.append(f"The controller's status is {step.status}.")
-        if self._missed > self._controller.design.max_missed:
-            advice.doubts.append("An input of the model has been missing for too long.")
         if not step.within_certificate:
             advice.doubts.append("The inputs are outside the model's certified range.")
         return advice
