@@ -1,9 +1,10 @@
-"""The gradient of the simulation error, and batch simulation, against `torch.nn` and a jitted JAX `scan`.
+"""The gradient of the simulation error, and batch simulation, against `torch.nn`, JAX's `scan` and tsfast.
 
-    python -m benchmarks.engine [--cores 1]
+    python -m benchmarks.engine [--cores 1] [--families gru lstm ren]
 
-All three run stacks with 6 inputs and 12 outputs in float32, on the same cores, turn by turn. Times are the
-best of the repeats. Set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES=+avx2,+fma to time the AVX2 engine.
+All run models with 6 inputs and 12 outputs in float32, on the same cores, turn by turn. Times are the best of
+the repeats, and on one core they are CPU times. tsfast builds its C kernels on first use, with a C++ compiler
+and ninja. Set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES=+avx2,+fma to time the AVX2 engine.
 """
 
 import argparse
@@ -14,8 +15,10 @@ from collections.abc import Callable
 import numpy as np
 
 INPUTS, OUTPUTS = 6, 12
-CASES = [(3, 10, 96, 1000), (1, 16, 32, 256), (1, 32, 32, 256), (1, 64, 64, 256)]
+STACKS = [(3, 10, 96, 1000), (1, 16, 32, 256), (1, 32, 32, 256), (1, 64, 64, 256)]
 """Layers, units, sequences, steps."""
+RENS = [(8, 16, 32, 256), (16, 32, 32, 256)]
+"""States, neurons, sequences, steps."""
 
 Pair = tuple[Callable[[], object], Callable[[], object]]
 """The gradient, and the simulation."""
@@ -27,7 +30,8 @@ def ours(family: str, layers: int, units: int, u: np.ndarray, y: np.ndarray, cor
     from steadyplant.families.registry import FAMILIES
 
     graph, rng = Graph(), np.random.default_rng(0)
-    architecture = FAMILIES[family].architecture.model_validate({"units": [units] * layers})
+    sizes = {"order": layers, "neurons": units} if family == "ren" else {"units": [units] * layers}
+    architecture = FAMILIES[family].architecture.model_validate(sizes)
     graph.output(
         architecture.step(Scope(graph), Ports(("u",) * INPUTS, ("y",) * OUTPUTS, True), graph.input(INPUTS))
     )
@@ -95,11 +99,25 @@ def with_jax(family: str, layers: int, units: int, u: np.ndarray, y: np.ndarray,
     )
 
 
-def milliseconds(work: Callable[[], object]) -> float:
+def with_tsfast(family: str, states: int, neurons: int, u: np.ndarray, y: np.ndarray, cores: int) -> Pair:
+    """Its times include the map from free parameters to matrices, once a call."""
+    import torch
+    from tsfast.models import REN
+
+    torch.set_num_threads(cores)
+    model = REN(n_input=INPUTS, n_output=OUTPUTS, n_state=states, n_nl=neurons, backend="c")
+    U, Y = torch.from_numpy(u), torch.from_numpy(y)
+    return lambda: torch.nn.functional.mse_loss(model(U), Y).backward(), torch.no_grad()(lambda: model(U))
+
+
+PEERS = {"gru": (with_torch, with_jax), "lstm": (with_torch, with_jax), "ren": (with_tsfast,)}
+
+
+def milliseconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
     work()  # Each side meets warm caches, as it would in training.
-    started = time.perf_counter()
+    started = clock()
     work()
-    return 1e3 * (time.perf_counter() - started)
+    return 1e3 * (clock() - started)
 
 
 def main() -> None:
@@ -108,24 +126,24 @@ def main() -> None:
     )
     parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=4)
+    parser.add_argument("--families", nargs="+", choices=list(PEERS), default=list(PEERS))
     asked = parser.parse_args()
     # Before the peers are imported, since they size their thread pools by it.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: asked.cores])
-    print("| model; sequences x steps | | ours, ms | torch | JAX | faster by |\n|---|---|---|---|---|---|")
-    for family in ("gru", "lstm"):
-        for layers, units, sequences, steps in CASES:
-            u, y = (
-                np.random.default_rng(0).standard_normal((sequences, steps, n), np.float32)
-                for n in (INPUTS, OUTPUTS)
-            )
-            sides = [side(family, layers, units, u, y, asked.cores) for side in (ours, with_torch, with_jax)]
+    clock = time.process_time if asked.cores == 1 else time.perf_counter
+    print("| model; sequences x steps | | ours, ms | peers, ms | faster by |\n|---|---|---|---|---|")
+    for family in asked.families:
+        for layers, units, sequences, steps in RENS if family == "ren" else STACKS:
+            rng = np.random.default_rng(0)
+            u, y = (rng.standard_normal((sequences, steps, n), np.float32) for n in (INPUTS, OUTPUTS))
+            sides = [side(family, layers, units, u, y, asked.cores) for side in (ours, *PEERS[family])]
             for what, works in zip(("gradient", "simulation"), zip(*sides, strict=True), strict=True):
-                mine, *peers = np.min(
-                    [[milliseconds(work) for work in works] for _ in range(asked.repeats + 1)], axis=0
-                )
-                times = " | ".join(f"{each:.3g}" for each in (mine, *peers))
+                turns = [[milliseconds(work, clock) for work in works] for _ in range(asked.repeats + 1)]
+                mine, *peers = np.min(turns, axis=0)
+                named = zip(PEERS[family], peers, strict=True)
+                times = ", ".join(f"{peer.__name__.removeprefix('with_')} {each:.3g}" for peer, each in named)
                 case = f"{family.upper()} {layers}x{units}; {sequences} x {steps}"
-                print(f"| {case} | {what} | {times} | {min(peers) / mine:.1f}x |", flush=True)
+                print(f"| {case} | {what} | {mine:.3g} | {times} | {min(peers) / mine:.1f}x |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyplant.base.arrays import Array, Indices
-from steadyplant.engine.kernels import add_weight_gradient, forward, inline, kernel, reverse
-from steadyplant.engine.lanes import LANES, fill, if_less, pointer
+from steadyplant.engine.kernels import add_weight_gradient, clear, forward, inline, kernel, pasted, reverse
+from steadyplant.engine.lanes import LANES, if_less, pointer
 from steadyplant.engine.program import Tables
 from steadyplant.engine.tiles import tile_into_lanes, tile_out_of_lanes
 
@@ -47,13 +47,26 @@ class Room(NamedTuple):
     """Two for each output."""
 
 
-@inline
+class Ends(NamedTuple):
+    """What `gradient` reads and writes, in float32: a row for each sequence, or but for x no rows."""
+
+    x: Array
+    """The initial states. It takes their adjoints."""
+    dx: Array
+    """The adjoints of the final states."""
+    du: Array
+    """Takes the adjoints of the inputs."""
+    visited: Array
+    """Takes the state before each chunk."""
+
+
+@pasted
 def _first_taped(tables: Tables, steps: int, room: Room) -> int:
     return max(-(-steps // CHUNK) * CHUNK - len(room.tape) // tables.size, 0)
 
 
-@kernel
-def forward_in_chunks(tables: Tables, w: Array, steps: int, room: Room) -> None:
+@pasted
+def _forward_in_chunks(tables: Tables, w: Array, steps: int, room: Room) -> None:
     """As `forward`. It fills `starts`, and tapes as many of the last chunks as there is room for."""
     nu, nx, ny = len(tables.inputs), len(tables.states), len(tables.outputs)
     for t in range(0, steps, CHUNK):
@@ -66,17 +79,16 @@ def forward_in_chunks(tables: Tables, w: Array, steps: int, room: Room) -> None:
         )
 
 
-@kernel
-def reverse_in_chunks(
+@pasted
+def _reverse_in_chunks(
     tables: Tables, w: Array, steps: int, room: Room, du: Array, dw: Array, lanes: int
 ) -> None:
-    """As `reverse`, after `forward_in_chunks`, with the state's adjoint in `x`. du may be u itself.
+    """As `reverse`, after `_forward_in_chunks`, with the state's adjoint in `x`. du may be u itself.
 
     dw takes the gradient by the weights, summed over the first `lanes`.
     """
     nu, nx, ny = len(tables.inputs), len(tables.states), len(tables.outputs)
-    for i in range(len(dw)):
-        pointer(room.dw)[i] = fill(pointer(room.dw)[i], 0.0)
+    clear(room.dw, len(dw))
     for t in range((steps - 1) // CHUNK * CHUNK, -1, -CHUNK):
         count, taped = min(CHUNK, steps - t), t - _first_taped(tables, steps, room)
         tape = room.tape[max(taped, 0) * tables.size :]
@@ -134,7 +146,7 @@ def out_of_lanes(sequences: Array, lanes: Array) -> None:
                 pointer(sequences[lane])[i] = pointer(lanes[i])[lane]
 
 
-@inline
+@pasted
 def _residuals(room: Room, washout: int, emphasis: Array) -> None:
     """Turns the targets in dy into emphasis * (y - target), which is zero in the washout and for a NaN.
 
@@ -142,7 +154,8 @@ def _residuals(room: Room, washout: int, emphasis: Array) -> None:
     """
     outputs = len(emphasis)
     Y, T, S = pointer(room.y), pointer(room.dy), pointer(room.sums)
-    room.dy[: washout * outputs] = room.sums[:] = 0.0
+    clear(room.dy, min(washout * outputs, len(room.dy)))
+    clear(room.sums, len(room.sums))
     for t in range(washout, len(room.y) // outputs):
         for i in range(outputs):
             target = T[t * outputs + i]
@@ -152,33 +165,37 @@ def _residuals(room: Room, washout: int, emphasis: Array) -> None:
             T[t * outputs + i] = emphasis[i] * error
 
 
-@kernel
-def window_errors(
-    tables: Tables,
-    w: Array,
-    windows: Windows,
-    emphasis: Array,
-    room: Room,
-    x: Array,
-    visited: Array,
-    totals: Array,
-) -> None:
-    """`Simulator.errors` for one block, in one call, since each call must wait for the GIL again.
+@inline
+def _into_state(room: Room, states: Array) -> None:
+    clear(room.x, len(room.x))
+    for lane in range(len(states)):
+        for i in range(len(room.x)):
+            room.x[i, lane] = states[lane, i]
 
-    x (windows, nx) has the initial states and takes their adjoints. `totals` takes the sums and then dw.
+
+@kernel
+def gradient(
+    tables: Tables, w: Array, windows: Windows, emphasis: Array, room: Room, ends: Ends, totals: Array
+) -> None:
+    """One block forward and back, in one call, since each call must wait for the GIL again.
+
+    The loss is that of `Simulator.errors`. With an empty `emphasis`, the targets are instead the outputs'
+    adjoints. `totals` takes the sums and then dw.
     """
-    lanes, ny = len(x), len(tables.outputs)
+    lanes, ny = len(ends.x), len(tables.outputs)
     if lanes < LANES:
-        room.u[:] = room.dy[:] = room.x[:] = 0.0
+        clear(room.u, len(room.u))
+        clear(room.dy, len(room.dy))
     into_lanes(room.u, windows.inputs, windows.first, windows.last)
     into_lanes(room.dy, windows.targets, windows.first, windows.last)
-    for lane in range(lanes):
-        for i in range(len(room.x)):
-            room.x[i, lane] = x[lane, i]
-    forward_in_chunks(tables, w, windows.steps, room)
-    out_of_lanes(visited, room.starts)
-    _residuals(room, windows.washout, emphasis)
-    _sum_lanes(totals[: 2 * ny], room.sums, lanes)
-    room.x[:] = 0.0
-    reverse_in_chunks(tables, w, windows.steps, room, room.u[:0], totals[2 * ny :], lanes)
-    out_of_lanes(x, room.x)
+    _into_state(room, ends.x)
+    _forward_in_chunks(tables, w, windows.steps, room)
+    out_of_lanes(ends.visited, room.starts)
+    if len(emphasis):
+        _residuals(room, windows.washout, emphasis)
+        _sum_lanes(totals[: 2 * ny], room.sums, lanes)
+    _into_state(room, ends.dx)
+    du = room.u[: len(room.u) if len(ends.du) else 0]
+    _reverse_in_chunks(tables, w, windows.steps, room, du, totals[2 * ny :], lanes)
+    out_of_lanes(ends.du, du)
+    out_of_lanes(ends.x, room.x)

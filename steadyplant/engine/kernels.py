@@ -7,6 +7,7 @@ tangents. The kernels allocate nothing, check no bounds and release the GIL; `Si
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from steadyplant.base.arrays import Array, Indices
@@ -22,15 +23,18 @@ from steadyplant.engine.tiles import (
     product_tile,
 )
 
-AFFINE, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, SIGMOID, TANH, EXP = (int(kind) for kind in Kind)
+# numba would compile a helper again for each Python integer that it is called with, but not for NumPy's.
+AFFINE, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, SIGMOID, TANH, EXP = np.array(list(Kind)).astype(np.int64)
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 kernel = compiled(**_OPTIONS)
-_routine = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 inline = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+"""For a helper with many callers. It is compiled once on its own, and then again within each of them."""
+pasted = njit(inline="always", **_OPTIONS)
+"""For a helper with few callers. It is compiled only within them, which makes the first run quicker."""
 
 
-@inline
+@pasted
 def _exp_parts(x: Any) -> Any:
     x = if_less(x, -80.0, -80.0, x)
     return exp_parts(if_less(80.0, x, 80.0, x))
@@ -102,7 +106,7 @@ def _apply_reversed(kind: int, R: Any, G: Any, out: int, a: Any, count: int) -> 
             G[b[i]] += by_b * adjoint
 
 
-@inline
+@pasted
 def _for_kind(loop: Any, kind: int, R: Any, G: Any, out: int, a: Any, count: int) -> None:
     """Gives each common kind a loop of its own, with no branch inside."""
     if kind == ADD:
@@ -134,7 +138,7 @@ def _height(rows: int, most: int) -> int:
     return (rows + 3) >> 2 << 1 if rows < 2 * most else most
 
 
-@_routine
+@pasted
 def _product(R: Any, to: Any, rows: int, of: Any, terms: int, w: Any, stride: int, add: bool) -> None:
     i = 0
     while i < rows:
@@ -143,13 +147,19 @@ def _product(R: Any, to: Any, rows: int, of: Any, terms: int, w: Any, stride: in
         i += height
 
 
-@inline
+@pasted
 def _sparse_product(R: Any, to: Any, rows: int, of: Any, terms: int, w: Any) -> None:
     for i in range(rows):
         total = fill(R[ONE], 0.0)
         for j in range(i * terms, (i + 1) * terms):
             total += w[j] * R[of[j]]
         R[to[i]] = total
+
+
+@inline
+def clear(vectors: Array, count: int) -> None:
+    for i in range(count):
+        pointer(vectors)[i] = fill(pointer(vectors)[i], 0.0)
 
 
 @inline
@@ -192,7 +202,7 @@ def forward(
         _gather(pointer(x), R, tables.updates)
 
 
-@inline
+@pasted
 def add_weight_gradient(tables: Tables, D: Any, G: Any, R: Any, steps: int) -> None:
     for index in range(len(tables.operations) // FIELDS):
         kind, rows, columns, out, a, by_columns, _, _ = _operation(tables, index)
@@ -206,7 +216,7 @@ def add_weight_gradient(tables: Tables, D: Any, G: Any, R: Any, steps: int) -> N
             i += height
 
 
-@kernel
+@compiled(inline="always", **_OPTIONS)
 def reverse(
     tables: Tables, w: Array, steps: int, tape: Array, dy: Array, dx: Array, du: Array, adjoints: Array
 ) -> None:
@@ -254,7 +264,7 @@ def tangent(
     lane): in that lane the weight from the source to the register has the tangent 1.
     """
     T = pointer(work)
-    work[:] = 0.0
+    clear(work, len(work))
     for t in range(steps):
         R = pointer(tape) + t * tables.size
         if len(du):

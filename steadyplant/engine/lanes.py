@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.polynomial import Chebyshev, Polynomial
 
 from steadyplant.base.arrays import Array
@@ -57,17 +57,14 @@ def pointer(_: Any, array: Any) -> Any:
     return result(array), emit
 
 
-@intrinsic
-def _advance(_: Any, start: Any, count: Any) -> Any:
-    return start(start, types.intp), lambda _, builder, __, x: builder.gep(x[0], [x[1]])
+@type_callable(operator.add)
+def _type_of_advance(_: Any) -> Any:
+    return lambda start, count: start if isinstance(start, types.CPointer) else None
 
 
-@overload(operator.add)
-def _pointer_add(start: Any, count: Any) -> Any:
-    def advance(start: Any, count: Any) -> Any:
-        return _advance(start, count)
-
-    return advance if isinstance(start, types.CPointer) else None
+@lower_builtin(operator.add, types.CPointer, types.Integer)
+def _advance(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(arguments[0], [context.cast(builder, arguments[1], signature.args[1], types.intp)])
 
 
 def splat(builder: Any, number: Any, count: int) -> Any:
@@ -93,18 +90,19 @@ def _lanewise(emit: Callable[..., Any], *operands: Any) -> Any:
 
 
 def _define(operators: tuple[Any, ...], instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=FUSED), a, b)
+    """Typed and lowered by hand: `overload` would compile a function for each pair of types."""
 
-    def select(a: Any, b: Any) -> Any:
-        def lanewise(a: Any, b: Any) -> Any:
-            return apply(a, b)
+    def type_of(a: Any, b: Any) -> Any:
+        return next((operand for operand in (a, b) if isinstance(operand, Vector)), None)
 
-        return lanewise if isinstance(a, Vector) or isinstance(b, Vector) else None
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, emit = _lanewise(lambda _, x, y: getattr(builder, instruction)(x, y, flags=FUSED), *signature.args)
+        return emit(context, builder, signature, arguments)
 
     for symbol in operators:
-        overload(symbol)(select)
+        type_callable(symbol)(lambda _: type_of)
+        for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+            lower_builtin(symbol, *operands)(lower)
 
 
 _define((operator.add, operator.iadd), "fadd")

@@ -28,6 +28,7 @@ _TAPE_REGISTERS = 2**17
 """Registers of a single sequence that are taped at a time, so that long ones stay in the cache."""
 _TAPE_VECTORS = 2**16
 """The same for a block of sequences: 4 MiB."""
+_NO_ROWS = np.empty((0, 0), np.float32)
 _DENSE_DIRECTIONS = 1200
 """Only delay lines and sections make more, and their Jacobians are nearly all zeros."""
 
@@ -255,8 +256,21 @@ class Simulator:
         signals = steps * self.nu, self.nx, outputs, outputs, chunks * self.nx
         return blocks.Room(*_scratch(*signals, tape, chunk, self.program.gradient_size, 2 * self.ny))
 
-    def _coefficient_gradient(self, packed: Array) -> Array:
-        return np.bincount(self.program.layout[: len(packed)], packed, len(self.coefficients))
+    def _backward(
+        self, windows: Windows, emphasis: Array, ends: blocks.Ends, threads: int
+    ) -> tuple[Array, Array]:
+        """The sums of `blocks.gradient` over all windows, and the gradient by the coefficients."""
+
+        def work(block: slice) -> Array:
+            some = windows._replace(first=windows.first[block], last=windows.last[block])
+            room, totals = self._room(windows.steps), np.zeros(2 * self.ny + self.program.gradient_size)
+            rows = blocks.Ends(*(array[block] for array in ends))
+            blocks.gradient(self._tables, self._packed32, some, emphasis, room, rows, totals)
+            return totals
+
+        totals = reduce(np.add, _by_block(work, len(ends.x), threads))
+        sums, packed = totals[: 2 * self.ny], totals[2 * self.ny :]
+        return sums, np.bincount(self.program.layout[: len(packed)], packed, len(self.coefficients))
 
     def gradient(
         self, inputs: Array, states: Array, d_outputs: Array, d_states: Array | None = None, threads: int = 1
@@ -264,25 +278,13 @@ class Simulator:
         """Of sum(d_outputs * outputs) + sum(d_states * final states), for the batch that `run_batch` runs."""
         self._check(inputs, states, batch=True)
         sequences, steps, _ = inputs.shape
-        final = np.zeros(states.shape) if d_states is None else d_states
-        d_inputs, d_initial = np.empty(inputs.shape, np.float32), np.empty(states.shape, np.float32)
-
-        def work(block: slice) -> Array:
-            room, dw = self._room(steps), np.empty(self.program.gradient_size)
-            _load(room.u, inputs[block])
-            _load(room.x, states[block])
-            blocks.forward_in_chunks(self._tables, self._packed32, steps, room)
-            _load(room.dy, d_outputs[block])
-            _load(room.x, final[block])
-            blocks.reverse_in_chunks(
-                self._tables, self._packed32, steps, room, room.u, dw, len(states[block])
-            )
-            _unload(d_inputs[block], room.u)
-            _unload(d_initial[block], room.x)
-            return dw
-
-        dw = reduce(np.add, _by_block(work, sequences, threads))
-        return Gradient(self._coefficient_gradient(dw), d_inputs, d_initial)
+        u = _floats(inputs, np.float32).reshape(sequences * steps, self.nu)
+        dy = _floats(d_outputs, np.float32).reshape(sequences * steps, self.ny)
+        first, x = steps * np.arange(sequences), np.array(states, np.float32, order="C")
+        dx = _NO_ROWS if d_states is None else _floats(d_states, np.float32).reshape(x.shape)
+        ends = blocks.Ends(x, dx, np.empty((sequences, steps * self.nu), np.float32), _NO_ROWS)
+        _, dw = self._backward(Windows(u, dy, first, first + steps - 1, steps, 0), np.empty(0), ends, threads)
+        return Gradient(dw, ends.du.reshape(inputs.shape), x)
 
     def errors(self, windows: Windows, states: Array, emphasis: Array, threads: int = 1) -> Errors:
         """The squared simulation errors of windows that start from `states`, and their gradient.
@@ -294,15 +296,6 @@ class Simulator:
         widths = windows.inputs.shape[1], windows.targets.shape[1], len(emphasis), *states.shape
         if widths != (self.nu, ny, ny, len(windows.first), self.nx):
             raise ValueError(f"windows, emphasis and states of widths {widths} do not fit this graph")
-
-        def work(block: slice) -> Array:
-            some = windows._replace(first=windows.first[block], last=windows.last[block])
-            room, totals = self._room(windows.steps), np.empty(2 * ny + self.program.gradient_size)
-            seen = visited.reshape(len(visited), -1)[block]
-            blocks.window_errors(self._tables, self._packed32, some, emphasis, room, x[block], seen, totals)
-            return totals
-
-        totals = reduce(np.add, _by_block(work, len(states), threads))
-        return Errors(
-            totals[:ny], totals[ny : 2 * ny], self._coefficient_gradient(totals[2 * ny :]), x, visited
-        )
+        ends = blocks.Ends(x, _NO_ROWS, _NO_ROWS, visited.reshape(len(visited), -1))
+        sums, dw = self._backward(windows, emphasis, ends, threads)
+        return Errors(sums[:ny], sums[ny:], dw, x, visited)

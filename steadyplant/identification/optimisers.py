@@ -23,6 +23,8 @@ class _State(NamedTuple):
     table: Indices
     """For each matrix its rows, its columns, and where it, its left and its right square start."""
     bases: Array
+    inverses: Array
+    """Of the bases: their transposes."""
     statistics: Array
     """The running means of G G' and G' G, laid out as the bases are."""
     mean: Array
@@ -35,56 +37,52 @@ def _matrix(flat: Array, start: int, rows: int, columns: int) -> Array:
 
 
 @compiled
-def _rotate(state: _State, flat: Array, back: bool) -> Array:
-    """Ql' G Qr for each matrix G, or Ql G Qr' to go back."""
-    rotated = np.empty_like(flat)
+def _transposed(matrix: Array) -> Array:
+    """A copy, since numba would compile `np.dot` again for each mix of layouts."""
+    copy = np.empty((matrix.shape[1], matrix.shape[0]))
+    for i in range(len(copy)):
+        for j in range(len(matrix)):
+            copy[i, j] = matrix[j, i]
+    return copy
+
+
+@compiled
+def _blend(running: Array, start: int, new: Array, memory: float) -> None:
+    for i in range(new.size):
+        running[start + i] += (1 - memory) * (new.flat[i] - running[start + i])
+
+
+@compiled
+def _observe(state: _State, gradient: Array) -> None:
     for rows, columns, start, left, right in state.table:
-        G, out = _matrix(flat, start, rows, columns), _matrix(rotated, start, rows, columns)
-        Ql, Qr = _matrix(state.bases, left, rows, rows), _matrix(state.bases, right, columns, columns)
-        if back:
-            np.dot(np.dot(Ql, G), Qr.T, out)
-        else:
-            np.dot(np.dot(Ql.T, G), Qr, out)
+        G = _matrix(gradient, start, rows, columns)
+        transposed = _transposed(G)
+        _blend(state.statistics, left, np.dot(G, transposed), _MEMORY)
+        _blend(state.statistics, right, np.dot(transposed, G), _MEMORY)
+
+
+@compiled
+def _rotate(table: Indices, lefts: Array, rights: Array, flat: Array) -> Array:
+    """L G R for each matrix G, with L and R laid out as the bases are."""
+    rotated = np.zeros(len(flat))
+    for rows, columns, start, left, right in table:
+        L, R = _matrix(lefts, left, rows, rows), _matrix(rights, right, columns, columns)
+        _blend(rotated, start, np.dot(np.dot(L, _matrix(flat, start, rows, columns)), R), 0.0)
     return rotated
 
 
 @compiled
-def _blend(running: Array, new: Array, memory: float) -> None:
-    for i in range(len(new)):
-        running[i] += (1 - memory) * (new[i] - running[i])
-
-
-@compiled
-def _turn(state: _State, place: int, n: int) -> Array:
-    """Renews one eigenbasis, and returns the squared cosines between the old one and the new."""
-    old, new = _matrix(state.bases, place, n, n), np.linalg.eigh(_matrix(state.statistics, place, n, n))[1]
-    cosines = np.dot(old.T, new)
-    _blend(state.bases[place:], new.ravel(), 0.0)
-    return cosines * cosines
-
-
-@compiled
-def _observe(state: _State, gradient: Array, refresh: bool) -> None:
-    for rows, columns, start, left, right in state.table:
-        G = _matrix(gradient, start, rows, columns)
-        _blend(state.statistics[left:], np.dot(G, G.T).ravel(), _MEMORY)
-        _blend(state.statistics[right:], np.dot(G.T, G).ravel(), _MEMORY)
-        if refresh:
-            # The second moments follow, as variances do under a rotation.
-            square = _matrix(state.square, start, rows, columns)
-            np.dot(np.dot(_turn(state, left, rows).T, square), _turn(state, right, columns), square)
-
-
-@compiled
-def _direction(state: _State, gradient: Array, steps: int, momentum: float, rotating: bool) -> Array:
-    _blend(state.mean, gradient, momentum)
-    mean = state.mean
+def _direction(state: _State, gradient: Array, unbiased: float, momentum: float, rotating: bool) -> Array:
+    mean, step = state.mean, np.zeros(len(gradient))
+    for i in range(len(mean)):
+        mean[i] += (1 - momentum) * (gradient[i] - mean[i])
     if rotating:
-        _observe(state, gradient, steps % _REFRESH == 1)
-        gradient, mean = _rotate(state, gradient, np.bool_(False)), _rotate(state, mean, np.bool_(False))
-    _blend(state.square, gradient * gradient, _MEMORY)
-    step = np.sqrt(1 - _MEMORY**steps) / (1 - momentum**steps) * mean / (np.sqrt(state.square) + 1e-10)
-    return _rotate(state, step, np.bool_(True)) if rotating else step
+        gradient = _rotate(state.table, state.inverses, state.bases, gradient)
+        mean = _rotate(state.table, state.inverses, state.bases, mean)
+    for i in range(len(mean)):
+        state.square[i] += (1 - _MEMORY) * (gradient[i] * gradient[i] - state.square[i])
+        step[i] = unbiased * mean[i] / (np.sqrt(state.square[i]) + 1e-10)
+    return _rotate(state.table, state.bases, state.inverses, step) if rotating else step
 
 
 class Adaptive:
@@ -95,7 +93,7 @@ class Adaptive:
             size, squares = size + rows * columns, squares + rows**2 + columns**2
         bases = np.concatenate([np.eye(n).ravel() for entry in table for n in entry[:2]])
         self._state = _State(
-            np.array(table, np.int64), bases, np.zeros(squares), np.zeros(size), np.zeros(size)
+            np.array(table, np.int64), bases, bases.copy(), np.zeros(squares), np.zeros(size), np.zeros(size)
         )
         self._rotating, self._momentum = kind == "soap", 0.0 if kind == "rmsprop" else _MOMENTUM
         self._steps = 0
@@ -103,4 +101,27 @@ class Adaptive:
     def direction(self, gradient: Array) -> Array:
         """The step to take against, for a learning rate of 1."""
         self._steps += 1
-        return _direction(self._state, gradient, self._steps, self._momentum, self._rotating)
+        if self._rotating:
+            _observe(self._state, gradient)
+            if self._steps % _REFRESH == 1:
+                self._refresh()
+        unbiased = (1 - _MEMORY**self._steps) ** 0.5 / (1 - self._momentum**self._steps)
+        return _direction(self._state, gradient, unbiased, self._momentum, self._rotating)
+
+    def _refresh(self) -> None:
+        """Renews the eigenbases. The second moments follow, as variances do under a rotation."""
+        for rows, columns, start, left, right in self._state.table.tolist():
+            square = self._state.square[start : start + rows * columns].reshape(rows, columns)
+            square[:] = self._turn(left, rows).T @ square @ self._turn(right, columns)
+
+    def _turn(self, place: int, n: int) -> Array:
+        """Renews one eigenbasis, and returns the squared cosines between the old one and the new."""
+        state = self._state
+        basis, inverse, statistics = (
+            flat[place : place + n * n].reshape(n, n)
+            for flat in (state.bases, state.inverses, state.statistics)
+        )
+        basis[:] = np.linalg.eigh(statistics)[1]
+        cosines = inverse @ basis
+        inverse[:] = basis.T
+        return cosines * cosines
