@@ -16,9 +16,13 @@ def plotted_columns(summary: LogSummary) -> list[Column]:
     return [column for column in summary.columns if column.min is not None]
 
 
+def log_timeline(log: Log) -> Timeline:
+    return timeline([(run, log.time[rows]) for run, rows in log.runs()], log.summary.sample_time)
+
+
 def signals_chart(log: Log, view: View) -> Chart:
     """A panel for each column of numbers. Those out of view are left empty."""
-    line = timeline([(run, log.time[rows]) for run, rows in log.runs()], log.summary.sample_time)
+    line = log_timeline(log)
     even = log.summary.regular and log.summary.layout == "wide"
     panels = [
         Panel(column.name, _traces(log.frame.get_column(column.name), line, even, view), column.unit)
@@ -26,7 +30,7 @@ def signals_chart(log: Log, view: View) -> Chart:
         else Panel(column.name, unit=column.unit)
         for index, column in enumerate(plotted_columns(log.summary))
     ]
-    return Chart(line.axis, panels, {"gap": "No value"})
+    return Chart(line.axis, panels, {"gap": "No value", "left_out": "Left out"})
 
 
 def _traces(cells: pl.Series, line: Timeline, even: bool, view: View) -> list[Trace]:

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-gpu", "--disable-quic"]
+DESKTOP = {"width": 1280, "height": 900}
 PATIENCE_MS = 90_000
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -23,7 +24,7 @@ def window():
         )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(viewport={"width": 1280, "height": 900}, timezone_id="Asia/Tokyo")
+        page = browser.new_page(viewport=DESKTOP, timezone_id="Asia/Tokyo")
         page.set_default_timeout(PATIENCE_MS)
         yield page
         browser.close()
@@ -44,5 +45,6 @@ def tab(window):
     for event, listener in listeners.items():
         window.remove_listener(event, listener)
     window.context.set_offline(False)
+    window.set_viewport_size(DESKTOP)
     assert not faults
     assert all(address.startswith(("http://127.0.0.1:", "file:", "data:")) for address in addresses)

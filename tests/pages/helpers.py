@@ -20,10 +20,46 @@ def point_at(plot, share):
 
 
 def zoom(plot, start, end):
+    plot.evaluate("plot => plot.scrollIntoView({block: 'center'})")
     point_at(plot, start)
     plot.page.mouse.down()
     point_at(plot, end)
     plot.page.mouse.up()
+
+
+class Keyboard:
+    """Works a page with keys alone, and checks that each page fits its window."""
+
+    def __init__(self, tab):
+        self.tab = tab
+
+    def press(self, name, key="Enter"):
+        tab = self.tab
+        named = tab.get_by_label(name, exact=True).or_(
+            tab.locator("a, button, summary").filter(has_text=_is(name))
+        )
+        target = named.filter(visible=True).first
+        target.wait_for()
+        tab.wait_for_load_state()
+        assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), tab.url
+        target.focus()
+        # Back and forth, which only returns to what is in the order of tabs.
+        for each in ("Shift+Tab", "Tab"):
+            tab.keyboard.press(each)
+        assert target.evaluate("target => target === document.activeElement"), name
+        tab.keyboard.press(key)
+
+    def type(self, name, text):
+        self.press(name, "ControlOrMeta+A")
+        self.tab.keyboard.insert_text(text)
+
+    def enter(self, name, text):
+        self.type(name, text)
+        self.tab.keyboard.press("Enter")
+
+
+def _is(text):
+    return re.compile(f"^{re.escape(text)}$".replace("/", r"\/"))
 
 
 def text_of(response, status=200):

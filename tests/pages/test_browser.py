@@ -1,16 +1,17 @@
 """The pages as a user meets them, in Chromium."""
 
+import re
+from urllib.parse import urlsplit
+
 import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
 from steadyplant.plants import PH, make_log
-from tests.pages.helpers import drawn, lag, point_at, text_of, zoom
+from tests.pages.helpers import Keyboard, drawn, lag, point_at, text_of, zoom
 from tests.support.api import eventually, ok
 from tests.support.site import Site
-
-pytestmark = pytest.mark.one_set_up
 
 # Markup for the page, for the script element, for Plotly's labels and for its templates.
 INPUT = "=cmd() <b>%{x}</b> &amp;"
@@ -27,16 +28,28 @@ def press(tab, name):
     tab.get_by_role("button", name=name, exact=True).click()
 
 
+def follow(tab, name):
+    tab.get_by_role("link", name=name, exact=True).first.click()
+
+
 def tick(tab, column, use):
     tab.get_by_role("group", name=f"Use of {column}", exact=True).get_by_label(use).check()
 
 
-def test_from_a_dropped_log_to_a_report_with_every_name_kept_as_text(tab, service, api, tmp_path):
-    log = make_log(PH, steps=4200, noise=0.02).drop("run").rename({"q3": INPUT, "pH": OUTPUT})
+def stored(api, tab):
+    """What the API has of the thing whose page is open."""
+    return ok(api.get(f"/v1{urlsplit(tab.url).path}"))
+
+
+@pytest.mark.one_set_up
+def test_a_log_is_prepared_and_trained_on_with_every_name_kept_as_text(tab, service, api, tmp_path):
+    log = make_log(PH, steps=4500, noise=0.02).drop("run").rename({"q3": INPUT, "pH": OUTPUT})
+    log = log.with_columns(log[OUTPUT].scatter(2500, 30))
     tab.goto(service.url)
     tab.evaluate(DROP, ["<i>plant.csv", log.filter(~pl.col("time").is_between(9000, 9990)).write_csv()])
 
     expect(tab.locator("h1")).to_have_text("<i>plant.csv")
+    dataset = stored(api, tab)
     expect(tab.locator("#notes")).to_contain_text("Samples are skipped in 1 place")
     expect(tab.locator(".signal b")).to_have_text([INPUT, OUTPUT])
     for plot, name in zip(tab.locator(".graph").all(), (INPUT, OUTPUT), strict=True):
@@ -50,19 +63,37 @@ def test_from_a_dropped_log_to_a_report_with_every_name_kept_as_text(tab, servic
     tick(tab, OUTPUT, "Output")
     tick(tab, INPUT, "Input")
     expect(tab.locator("output.chosen")).to_have_text("1 input, 1 output")
-    tab.get_by_label("Family").select_option("linear")
+    tab.get_by_role("row", name=f"Spike in {OUTPUT}").get_by_role("button", name="Keep").click()
+    expect(tab.locator("#left-out")).not_to_contain_text("Spike")
+    press(tab, "Remove")
+    expect(tab.locator("#left-out")).to_contain_text("Spike")
+
+    tab.get_by_label("Marks a stretch to leave out").check()
+    zoom(tab.locator(".graph").first, 0.05, 0.1)
+    expect(tab.locator("#left-out")).to_contain_text("Left out")
+    press(tab, "Add a condition")
+    tab.get_by_label("Value", exact=True).fill("-5")
+    tab.get_by_text("What you know of the plant").click()
+    tab.get_by_label(f"Effect of {INPUT} on {OUTPUT}").select_option("Raises it")
+    tab.get_by_label("Family").select_option("Linear")
     tab.get_by_label("Time limit").fill("1")
-    press(tab, "Train")
+    tab.get_by_role("button", name="Train").dblclick(delay=100)
 
     expect(tab.locator("#stability strong")).to_have_text("Certified")
-    model = ok(api.get(tab.url.replace("/models", "/v1/models")))
+    model = stored(api, tab)
+    assert [one["dataset_id"] for one in ok(api.get("/v1/models"))["items"]].count(dataset["id"]) == 1
     assert (model["inputs"], model["outputs"]) == ([INPUT], [OUTPUT])
+    assert model["spec"]["gain_signs"] == {OUTPUT: {INPUT: "positive"}}
+    period, condition = model["spec"]["leave_out"]
+    assert (period["start"], period["end"]) == pytest.approx((2250, 4500), abs=100)
+    assert condition == {"column": INPUT, "op": "<", "value": -5}
     with tab.expect_download() as download:
-        tab.get_by_role("link", name="Report").click()
+        follow(tab, "Report")
+    assert download.value.suggested_filename == f"{model['name']}.html"
     download.value.save_as(report := tmp_path / "report.html")
 
     def shows_the_test_rows():
-        expect(tab).to_have_title(f"{OUTPUT} from {INPUT} · {'steadyplant' if online else 'model report'}")
+        expect(tab.locator(".facts")).to_contain_text(f"{OUTPUT} from {INPUT}")
         expect(tab.locator("#fit .caption b")).to_have_text([OUTPUT, INPUT])
         assert not tab.locator("main a[href='/jobs']").count()
         plot = tab.locator("#fit .graph").first
@@ -72,37 +103,55 @@ def test_from_a_dropped_log_to_a_report_with_every_name_kept_as_text(tab, servic
         assert len(measured) == score["rows"]
         assert np.sqrt(np.mean((measured - simulated) ** 2)) == pytest.approx(score["rmse"])
 
-    for online in (True, False):
-        if not online:
-            tab.context.set_offline(True)
-            tab.goto(report.as_uri())
-        shows_the_test_rows()
+    shows_the_test_rows()
+    follow(tab, "Train again")
+    with tab.expect_request("**/v1/models") as again:
+        tab.get_by_label("Time limit").fill("0")
+        press(tab, "Train")
+    expect(tab.get_by_label("Time limit")).to_have_accessible_error_message(re.compile("This should be"))
+    for option in ("inputs", "outputs", "leave_out", "gain_signs"):
+        assert again.value.post_data_json[option] == model["spec"][option]
 
+    tab.context.set_offline(True)
+    tab.goto(report.as_uri())
+    shows_the_test_rows()
     # Printing draws the plots that were never scrolled to, at the width of the paper.
     assert tab.locator(".graph:empty").count()
     tab.pdf()
     assert not tab.locator(".graph:empty").count()
 
 
-def test_an_ambiguous_file_is_sent_again_with_the_option_that_settles_it(tab, service):
+@pytest.mark.one_set_up
+def test_a_file_is_read_with_the_options_that_messages_name_and_with_no_others(tab, service, api):
     text = "time,y\n" + "\n".join(f"{k // 2},{k}" for k in range(20))
+    file = {"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()}
     tab.goto(service.url)
-    tab.locator("[type=file]").set_input_files(
-        {"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()}
-    )
-    expect(tab.get_by_role("alert")).to_contain_text("repeated")
-    tab.locator(".named select[name=repeated]").select_option("last")
+    tab.locator("[type=file]").set_input_files(file)
+    expect(tab.get_by_role("alert")).to_contain_text("“Repeated stamps")
+    tab.get_by_label("Repeated stamps").select_option("Last")
     press(tab, "Upload with these options")
-    expect(tab.locator("h1")).to_have_text("a.csv")
+    expect(tab.locator("#notes")).to_contain_text("Repeated stamps: last")
     assert drawn(tab.locator(".graph"), "y")[1] == list(range(1, 20, 2))
-
-    tab.once("dialog", lambda dialog: dialog.accept())
     address = tab.url
+
+    tab.go_back()
+    expect(tab.get_by_label("Repeated stamps")).to_have_value("")
+    tab.go_forward()
+    follow(tab, "Time unit")
+    expect(tab.get_by_label("Time unit")).to_be_focused()
+    tab.get_by_label("Time unit").select_option("min")
+    press(tab, "Read again")
+    expect(tab.locator("h1")).to_have_text("a.csv, read again")
+    assert stored(api, tab)["sample_time"] == 60
+
+    tab.goto(address)
+    follow(tab, "Delete")
     press(tab, "Delete")
     expect(tab.locator("h1")).to_have_text("Datasets")
     assert tab.goto(address).status == 404
 
 
+@pytest.mark.one_set_up
 def test_a_long_log_keeps_its_peak_and_zooming_brings_every_row(tab, service, api):
     y = np.sin(np.arange(30_000) / 50)
     y[15_003] = 3
@@ -127,10 +176,11 @@ def test_a_long_log_keeps_its_peak_and_zooming_brings_every_row(tab, service, ap
     eventually(lambda: drawn(first, "y0")[0][0] == "2026-03-02T06:00:00.000")
 
 
+@pytest.mark.one_set_up
 def test_the_loss_is_drawn_while_training_runs_and_the_job_can_be_cancelled(tab, service, api, dataset):
     spec = {"inputs": ["qa", "qb"], "outputs": ["h1"], "architecture": {"family": "gru", "units": [4]}}
     endless = {"dataset_id": dataset["id"], "training": {"steps": 1_000_000, "optimiser": "adam"}, **spec}
-    accepted = ok(api.post("/v1/models", json=endless), 202)
+    accepted = ok(api.post("/v1/models", json=endless | {"name": "Endless"}), 202)
 
     def newest_loss():
         return drawn(tab.locator(".graph"), "Training")[1][-1]
@@ -141,8 +191,13 @@ def test_the_loss_is_drawn_while_training_runs_and_the_job_can_be_cancelled(tab,
         before = eventually(newest_loss)
         eventually(lambda: newest_loss() != before)
 
-        tab.get_by_role("link", name="Jobs").click()
-        row = tab.locator("tr", has_text=accepted["job_id"][:8])
+        tab.context.set_offline(True)
+        expect(tab.get_by_text("The connection to the service is lost")).to_be_visible()
+        tab.context.set_offline(False)
+        expect(tab.get_by_text("The connection to the service is lost")).to_be_hidden()
+
+        follow(tab, "Jobs")
+        row = tab.locator("tr", has_text="Endless")
         row.get_by_role("button", name="Cancel").click()
         expect(row).to_contain_text("Cancelled")
         assert api.job(accepted)["status"] == "cancelled"
@@ -150,37 +205,68 @@ def test_the_loss_is_drawn_while_training_runs_and_the_job_can_be_cancelled(tab,
         api.post(f"/v1/jobs/{accepted['job_id']}/cancel")
 
 
-def test_a_model_is_verified_and_tried_in_closed_loop_from_its_page(tab, service, api):
+@pytest.mark.one_set_up("scaled")
+def test_a_model_is_judged_verified_and_controlled_on_a_phone_by_keyboard(tab, service, api):
     model = api.finish(api.post("/v1/models/import", json=lag(inputs=[INPUT], outputs=[OUTPUT])))
+    tab.set_viewport_size({"width": 390, "height": 800})
     tab.goto(f"{service.url}/models/{model}")
-    tab.get_by_text("Verify that the outputs stay").click()
-    form = tab.locator("#verifications form")
-    form.get_by_label(f"High end of {OUTPUT}").fill("1.5")
-    form.get_by_label("Horizon").fill("40")
-    press(tab, "Verify")
+    keys = Keyboard(tab)
+    keys.press("Rename")
+    keys.enter("New name", "Drum/1")
+    expect(tab.locator("h1")).to_have_text("Drum/1")
+    keys.press("Choose the operating point and the step")
+    keys.enter(f"Step of {INPUT}", "-0.25")
+    expect(tab.locator("#responses")).to_contain_text("\N{MINUS SIGN}0.25")
+    assert drawn(tab.locator("#responses .graph").first, "Change")[1][-1] == pytest.approx(-0.5, rel=0.05)
 
-    expect(tab.locator("h1")).to_have_text("Reachable set Unsafe")
-    result = ok(api.get(tab.url.replace("/verifications", "/v1/verifications")))
+    keys.press("Verify")
+    keys.type(f"Moves from of {INPUT}, low end", "-0.5")
+    keys.type("Horizon (samples)", "40")
+    keys.enter(limit := f"Safe limits of {OUTPUT}, high end", "1,5")
+    expect(tab.get_by_label(limit)).to_have_accessible_error_message(re.compile("decimal point"))
+    expect(tab.get_by_role("alert")).to_be_in_viewport()
+    keys.enter(limit, "1.5")
+    expect(tab.locator("h1")).to_have_text("Verification 1 Unsafe")
+    result = stored(api, tab)
     assert result["spec"]["safe_set"] == {OUTPUT: [None, 1.5]}
+    assert result["spec"]["signal"]["range"] == {INPUT: [-0.5, 1]}
+    share = f"{100 * result['unsafe_scenarios'] / result['scenarios']:.0f} %"
+    answer = f"{OUTPUT} passes your limit of 1.5 in {share} of scenarios, and reaches 2."
+    expect(tab.locator(".answer")).to_have_text(answer)
     assert max(drawn(tab.locator(".graph"), "Worst run")[1]) == pytest.approx(result["worst_found"]["value"])
     band, bounds, limits = tab.locator(".graph").evaluate("plot => plot.data.map(trace => trace.y)")[:3]
     assert max(band) == max(result["envelope"]["high"][OUTPUT])
     assert (bounds[::3], limits[::3]) == (result["bounds"][OUTPUT], [1.5])
 
-    tab.locator(".facts a").click()
-    tab.get_by_text("Design a controller").click()
-    press(tab, "Design")
-    tab.get_by_label(f"Set point of {OUTPUT}").fill("0.8")
-    press(tab, "Run")
+    keys.press("Drum/1")
+    keys.press("Design a controller")
+    keys.enter(f"Largest move of {INPUT}", "0.2")
+    keys.enter(f"Set point or zone of {OUTPUT}", "0; 0.8 at 5")
     expect(tab.locator(".caption b")).to_have_text([OUTPUT, INPUT])
-    assert set(drawn(tab.locator(".graph").first, "Set point")[1]) == {0.8}
+    assert drawn(tab.locator(".graph").first, "Set point")[1][3:7] == [0, 0, 0.8, 0.8]
     assert drawn(tab.locator(".graph").first, "Output")[1][-1] == pytest.approx(0.8, abs=1e-3)
 
+    keys.press("Retune")
+    keys.enter(f"Move weight of {INPUT}", "50")
+    expect(tab.locator("h1")).to_have_text("Controller 2")
+    assert stored(api, tab)["rate_limits"] == {INPUT: 0.2}
+    keys.press("Run")
+    expect(tab.locator(".answer")).to_be_visible()
+    keys.press("Drum/1")
+    for name in ("Compare Run 2", "Compare Run 1"):
+        keys.press(name, "Space")
+    keys.press("Compare the ticked")
+    quick, calm = (drawn(tab.locator(".graph").first, f"Run {k} of Controller {k}")[1] for k in (1, 2))
+    assert quick[10] > calm[10]
+    assert "different scenarios" not in tab.content()
+
     report = text_of(api.get(f"/v1/models/{model}/report"))
-    assert " ".join(result["statement"].split()) in report
-    assert "Closed-loop run" in report
+    for part in (" ".join(result["statement"].split()), "Run 2 of Controller 2", "Move weight", "Not proved"):
+        assert part in report
+    assert "First delete: Controller Controller 1" in text_of(api.get(f"/models/{model}/delete"))
 
 
+@pytest.mark.one_set_up
 def test_where_tokens_are_needed_every_page_asks_for_one(tab, service, tmp_path):
     with Site(tmp_path) as site:
         token = site.run("token", "create", "reader", "--scope", "read").stdout.strip()
@@ -197,7 +283,7 @@ def test_where_tokens_are_needed_every_page_asks_for_one(tab, service, tmp_path)
         assert token not in tab.url + tab.content() + tab.evaluate("document.cookie")
 
         tab.goto(site.url)
-        expect(tab.locator("main")).to_contain_text("this token may only read")
+        expect(tab.locator("main")).to_contain_text("This token may only read")
         assert not tab.locator("[type=file]").count()
         press(tab, "Sign out")
         tab.goto(site.url)

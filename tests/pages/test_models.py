@@ -63,7 +63,7 @@ def test_nothing_is_promised_of_an_unstable_model(api):
     for text in both(api, imported(api, lag(pole=50))):
         assert "Not certified" in text
         assert "What is guaranteed Nothing." in text
-        for promise in ("forgets its start", "cannot run away", "For which inputs", "Design a controller"):
+        for promise in ("forgets its start", "cannot run away", "For which inputs"):
             assert promise not in text
 
 

@@ -17,7 +17,7 @@ def loss_chart(job: JobDetail) -> Chart:
     return Chart(
         Axis("Progress (%)", range=(0, 100)),
         [Panel("Loss", traces, "RMS error, in standard deviations of the outputs")],
-        {"measured": "Training", "model": "Validation, best candidate"},
+        {"measured": "Training, of each candidate in turn", "model": "Validation, best candidate"},
         logarithmic=True,
         source=f"/jobs/{job.id}/chart",
     )

@@ -1,17 +1,21 @@
-"""Templates, their assets, and the headers that keep a page to its own server."""
+"""Templates, and the headers that keep a page to its own server."""
 
-from importlib.util import find_spec
+import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
-import steadyplant
-from steadyplant.plots import wording
-from steadyplant.plots.chart import as_json
+from steadyplant.report.templating import environment
+from steadyplant.report.templating import message as as_code
+from steadyplant_app.pages.forms import hinted, typed
+from steadyplant_app.pages.labels import option_label, setting_label, value_label
+from steadyplant_app.pages.names import link
 
 STATIC = Path(__file__).parent / "static"
 
@@ -21,31 +25,45 @@ _POLICY = (
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 
-templates = Environment(
-    loader=PackageLoader("steadyplant_app.pages"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-templates.globals["version"] = steadyplant.__version__
-templates.filters["chart_json"] = lambda chart: Markup(as_json(chart))
-templates.filters |= {function.__name__: function for function in wording.FILTERS}
+
+_REMEDY = re.compile(r"((?:\bno )?`[^`]*`(?:(?:,| and) (?:no `[^`]*`|`[^`=]*=[^`]*`))*)")
+"""Options that go together, such as "`a=b` and no `c`"."""
 
 
-def plotly_script() -> Path:
-    """As packaged by Plotly, found without importing it."""
-    spec = find_spec("plotly")
-    assert spec and spec.origin
-    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
+@pass_context
+def message(context: Context, text: str) -> Markup:
+    """A message of the library, with the options in backticks as links to the form that has them.
+
+    The page's `remedies` has the address of that form for each option, ending in `?` or `&`. It is empty
+    for the form at hand.
+    """
+    remedies = context.get("remedies", {})
+
+    def linked(remedy: str) -> Markup:
+        settings = [f"{name}=" if no else name for no, name in re.findall(r"(no )?`([^`]*)`", remedy)]
+        option = settings[0].partition("=")[0]
+        if option not in remedies:
+            return as_code(remedy)
+        query = urlencode({"set": settings}, doseq=True) if remedies[option] else ""
+        words = re.sub(r"`([^`]*)`", lambda found: setting_label(found[1]), remedy)
+        return Markup('<a class="option" href="{}#{}">{}</a>').format(remedies[option] + query, option, words)
+
+    return Markup().join(linked(piece) if k % 2 else piece for k, piece in enumerate(_REMEDY.split(text)))
+
+
+templates = environment("steadyplant_app.pages")
+templates.globals["link"] = link
+templates.filters |= {f.__name__: f for f in (message, hinted, typed, option_label, value_label)}
 
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
     access = request.scope.get("state", {})
     page = templates.get_template(template).render(
         path=request.url.path,
+        query={key: value for key, value in request.query_params.items() if key != "page"},
         may_write=access.get("scope") == "full",
         signed_in=access.get("token_id") is not None,
+        standalone=False,
         **context,
     )
     return HTMLResponse(page, status, {"Content-Security-Policy": _POLICY, "Cache-Control": "no-store"})

@@ -1,25 +1,46 @@
-"""A model's page as one file, which needs no server and can load nothing."""
+"""The report of a stored model, with what was stored about it."""
 
-from base64 import b64encode
-from hashlib import sha256
+from steadyplant import report
+from steadyplant.plots.wording import moment
+from steadyplant_app.controllers.tables import ControllerRow
+from steadyplant_app.datasets.tables import DatasetRow
+from steadyplant_app.models.queries import models
+from steadyplant_app.models.tables import ModelRow
+from steadyplant_app.pages.control import runs_of, tried
+from steadyplant_app.pages.names import Link, choices, link
+from steadyplant_app.pages.sections import comparisons, trained
+from steadyplant_app.pages.verifications import verified
+from steadyplant_app.store.queries import fetch
+from steadyplant_app.trials.tables import TrialRow
+from steadyplant_app.verifications.tables import VerificationRow
 
-from markupsafe import Markup
-
-from steadyplant_app.pages.dossier import dossier
-from steadyplant_app.pages.rendering import STATIC, plotly_script, templates
-from steadyplant_app.store.columns import now
+_IN_FULL = 10
 
 
 def model_report(model_id: str) -> str:
-    facts = vars(dossier(model_id, in_full=10))
-    scripts = [path.read_text("utf-8") for path in (plotly_script(), STATIC / "charts.js")]
-    hashes = " ".join(
-        f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'" for script in scripts
+    """With the newest verifications, controllers and runs, and the controller of each of those runs."""
+    model, row = models.get(model_id), fetch(ModelRow, model_id)
+    verifications = list(choices(VerificationRow, VerificationRow.model_id == model_id))[:_IN_FULL]
+    trials = [fetch(TrialRow, id) for id in list(choices(TrialRow, runs_of(model_id)))[:_IN_FULL]]
+    newest = list(choices(ControllerRow, ControllerRow.model_id == model_id))[:_IN_FULL]
+    ids = dict.fromkeys(newest + [trial.controller_id for trial in trials])
+    controllers = [fetch(ControllerRow, id) for id in ids]
+    return report.html(
+        model,
+        comparisons.get(model_id),
+        row.name,
+        verifications=[verified(id) for id in verifications],
+        controllers=[(Link.of(controller).name, controller.design) for controller in controllers],
+        trials=[tried(trial.id) for trial in trials],
+        origin=origin(row),
     )
-    return templates.get_template("report.html").render(
-        policy=f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {hashes}",
-        style=Markup((STATIC / "style.css").read_text("utf-8")),
-        scripts=map(Markup, scripts),
-        written=now(),
-        **facts,
-    )
+
+
+def origin(row: ModelRow) -> dict[str, str]:
+    lines = {"Created": moment(row.created_at), "Id for the API": row.id}
+    if row.parent_id:
+        lines["Made from"] = link("models", row.parent_id).name
+    if dataset_id := trained(row).dataset_id:
+        dataset = fetch(DatasetRow, dataset_id)
+        lines |= {"Log": Link.of(dataset).name, "Log SHA-256": dataset.sha256}
+    return lines

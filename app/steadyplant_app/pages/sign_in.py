@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from steadyplant_app.http.access import COOKIE, authorise
+from steadyplant_app.http.access import COOKIE, authorise, keep_token
 from steadyplant_app.http.routing import PUBLIC
 from steadyplant_app.pages.rendering import render
 from steadyplant_app.pages.routing import page_router
@@ -33,7 +33,7 @@ async def sign_in(request: Request, next: str = "/") -> Response:
     except HTTPException:
         return render(request, "sign_in.html", 401, refusal="This token is unknown or was revoked.")
     response = RedirectResponse(next if _OWN_PAGE.fullmatch(next) else "/", 303)
-    response.set_cookie(COOKIE, token, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    keep_token(request, response, token)
     return response
 
 

@@ -1,0 +1,111 @@
+"""What the templates show: results together with their figures."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from steadyplant.analysis.gains import Gains, gains
+from steadyplant.control.design import Design
+from steadyplant.control.trial import Scenario, Trajectories, TrialScores
+from steadyplant.errors import InputError
+from steadyplant.families.family import Continuous
+from steadyplant.models.core import ModelCore
+from steadyplant.plots.chart import Chart, View
+from steadyplant.plots.envelope import envelope_chart
+from steadyplant.plots.fit import Comparison, fit_chart, residual_chart
+from steadyplant.plots.loop import loop_chart
+from steadyplant.plots.responses import responses_chart
+from steadyplant.verification.results import Mismatch, ReachableSet, Robustness
+
+
+@dataclass(frozen=True)
+class Responses:
+    """How a model answers its inputs, at one operating point."""
+
+    gains: Gains
+    steps: Chart
+
+    @classmethod
+    def of(cls, found: Gains) -> "Responses":
+        return cls(found, responses_chart(found))
+
+
+@dataclass(frozen=True)
+class Sections:
+    """Of a model by itself. One that does not apply is None."""
+
+    model: ModelCore
+    responses: Responses | None
+    tested: bool
+    """Whether `fit` shows test rows."""
+    fit: Chart | None
+    residuals: Chart | None
+
+    @classmethod
+    def of(cls, model: ModelCore, comparison: Comparison | None) -> "Sections":
+        held_out = model.report.scores.test or model.report.scores.validation
+        correlated = held_out and all(output.input_correlation for output in held_out.outputs.values())
+        return cls(
+            model,
+            _usual_responses(model),
+            tested=bool(comparison and comparison.tested),
+            fit=fit_chart(model, comparison, View()) if comparison else None,
+            residuals=residual_chart(held_out) if held_out and correlated else None,
+        )
+
+
+def _usual_responses(model: ModelCore) -> Responses | None:
+    """None if the model has no rest to start from, or diverges."""
+    if isinstance(model.definition.architecture, Continuous) and not model.certificate.delta_iss.certified:
+        return None
+    with suppress(InputError):
+        return Responses.of(gains(model))
+    return None
+
+
+@dataclass(frozen=True)
+class Verified:
+    """A verification of a model."""
+
+    model: ModelCore
+    result: ReachableSet | Robustness | Mismatch
+    name: str = "Verification"
+
+    @property
+    def chart(self) -> Chart:
+        return envelope_chart(self.model, self.result)
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A closed-loop run of a controller that was designed on `model`."""
+
+    model: ModelCore
+    design: Design
+    scenario: Scenario
+    trajectories: Trajectories
+    scores: TrialScores
+    name: str = "Closed-loop run"
+    plant: str | None = None
+    """The name of the model that stood for the plant, if it was another."""
+
+    def chart(self, view: View | None = None) -> Chart:
+        units = self.model.definition.units
+        return loop_chart(self.design, self.scenario, self.trajectories, units, view or View())
+
+    @property
+    def beyond_certificate(self) -> list[str]:
+        """The inputs that left the certified range, loads included."""
+        certificate = self.model.certificate
+        return [] if certificate.any_input else self._beyond(certificate.input_range)
+
+    @property
+    def beyond_data(self) -> list[str]:
+        return self._beyond(self.model.report.data_range)
+
+    def _beyond(self, ranges: dict[str, tuple[float, float]]) -> list[str]:
+        signals = self.trajectories.inputs | self.trajectories.outputs
+        return [
+            name
+            for name, (low, high) in ranges.items()
+            if name in signals and (min(signals[name]) < low or max(signals[name]) > high)
+        ]

@@ -1,0 +1,155 @@
+"""The plain sentence that opens each answer, in the plant's names and units and the user's own limits."""
+
+from collections.abc import Iterable, Mapping
+
+from steadyplant.models.core import ModelCore
+from steadyplant.models.definition import Definition
+from steadyplant.plots.wording import counted, duration, number, span
+from steadyplant.report.contents import Tried
+from steadyplant.verification.results import Mismatch, ReachableSet, Robustness
+
+Ends = tuple[float | None, float | None]
+_MOST_NAMED = 4
+
+
+def title(definition: Definition) -> str:
+    """What a model without a name is called."""
+    return mapping(definition.inputs, definition.outputs)
+
+
+def mapping(inputs: list[str], outputs: list[str]) -> str:
+    sides = (outputs, "output"), (inputs, "input")
+    return " from ".join(", ".join(all) if len(all) <= 3 else counted(len(all), noun) for all, noun in sides)
+
+
+def fitness(model: ModelCore) -> str:
+    outputs = _joined(model.definition.outputs)
+    return {
+        "fit": f"It follows {outputs} well enough to control with, within the range of its log.",
+        "doubtful": f"It may not follow {outputs} well enough to control with.",
+        "unfit": f"It does not follow {outputs} well enough to be used.",
+    }[model.report.fitness.verdict]
+
+
+def certificate(model: ModelCore) -> str:
+    proved, definition = model.certificate, model.definition
+    outputs = _joined(definition.outputs)
+    premise = (
+        "Whatever its inputs do"
+        if proved.any_input
+        else f"While you keep {_ranges(definition, proved.input_range, 'inward')}"
+    )
+    if proved.delta_iss.certified:
+        settling = duration(proved.delta_iss.settling_time, "up")
+        return f"{premise}, this model of {outputs} cannot run away, and forgets its start within {settling}."
+    if proved.iss.certified:
+        return f"{premise}, this model of {outputs} cannot run away, but it may never forget its start."
+    return f"Nothing is proved: this model of {outputs} may run away, or never settle."
+
+
+def verification(model: ModelCore, result: ReachableSet | Robustness | Mismatch) -> str:
+    definition = model.definition
+    horizon = duration(result.horizon * definition.sample_time)
+    rarely = f"all but at most {_share(result.epsilon, 'up')} of"
+    if isinstance(result, Mismatch):
+        errors = _ranges(definition, result.bounds, "outward", "{name} is off by {ends}")
+        return f"Plant minus model, in {rarely} stretches of {horizon}: {errors}."
+    if isinstance(result, Robustness):
+        causes = (f"{_amount(definition, n, size)} in {n}" for n, size in result.spec.perturbation.items())
+        effects = (f"{n} by {_amount(definition, n, ends[1], 'up')}" for n, ends in result.bounds.items())
+        return f"Errors of up to {_joined(causes)} move {_joined(effects)} at most, in {rarely} scenarios."
+    if result.verdict is None:
+        reach = _ranges(definition, result.bounds, "outward")
+        return f"In {rarely} scenarios of {horizon}, the model keeps {reach}."
+    if result.verdict == "unsafe":
+        return _unsafe(definition, result)
+    limits = _ranges(definition, {n: e for n, e in result.spec.safe_set.items() if e != (None, None)})
+    if result.verdict == "proved":
+        return f"The model keeps {limits} for all time, whatever the inputs do within their ranges."
+    if result.verdict == "probable":
+        return (
+            f"The model keeps {limits} in {rarely} scenarios of {horizon}, and a search found no exception."
+        )
+    cause = "the model's own error" if result.mismatch else "the chance of a scenario that was not tried"
+    return f"No run was found that fails to keep {limits}, but the margin is too small to allow for {cause}."
+
+
+def _unsafe(definition: Definition, result: ReachableSet) -> str:
+    passed = _passed(result.spec.safe_set, result.found_bounds)
+    share = _share((result.unsafe_scenarios or 0) / result.scenarios)
+    often = f"in {share} of scenarios" if result.unsafe_scenarios else "under inputs that a search found"
+    amounts = [(n, _amount(definition, n, limit), _amount(definition, n, far)) for n, limit, far in passed]
+    if len(amounts) == 1:
+        [(name, limit, reached)] = amounts
+        return f"{name} passes your limit of {limit} {often}, and reaches {reached}."
+    each = (f"{name} reaches {reached} against {limit}" for name, limit, reached in amounts)
+    return f"Your limits are passed {often}: {_joined(each)}."
+
+
+def contradiction(model: ModelCore, result: ReachableSet | Robustness | Mismatch) -> str | None:
+    """Where the model is called safe, and the plant was logged beyond the same limits."""
+    if not isinstance(result, ReachableSet) or not result.safe:
+        return None
+    passed = _passed(result.spec.safe_set, model.report.data_range)
+    logged = [f"{name} reached {_amount(model.definition, name, far)}" for name, _, far in passed]
+    return f"The plant itself passed your limits: in the log, {_joined(logged)}." if logged else None
+
+
+def trial(tried: Tried) -> str:
+    definition, scores = tried.model.definition, tried.scores.outputs
+    wanted = [name for name in scores if name in tried.scenario.reference]
+    clauses = [
+        f"{name} ends {_amount(definition, name, abs(scores[name].offset or 0), digits=2)} from its reference"
+        for name in wanted
+    ]
+    clauses += [
+        f"{name} passes its limit by {_amount(definition, name, score.limit_excess, 'up', 2)}"
+        for name, score in scores.items()
+        if score.limit_excess
+    ]
+    length = duration(tried.scenario.steps * tried.design.sample_time)
+    return f"In a run of {length}, {_joined(clauses) or 'no output has a reference or passes a limit'}."
+
+
+def _passed(limits: Mapping[str, Ends], reach: Mapping[str, tuple[float, float]]) -> list[tuple]:
+    """The name, the limit and the value reached, for each limit that the reach goes beyond."""
+    return [
+        (name, limit, far)
+        for name, ends in limits.items()
+        if name in reach
+        for sign, limit, far in zip((-1, 1), ends, reach[name], strict=True)
+        if limit is not None and sign * far > sign * limit
+    ]
+
+
+def _amount(
+    definition: Definition, name: str, value: float, rounding: str = "nearest", digits: int = 4
+) -> str:
+    return _with_unit(definition, name, number(value, digits, rounding))
+
+
+def _with_unit(definition: Definition, name: str, text: str) -> str:
+    unit = definition.units.get(name)
+    return f"{text}\N{NO-BREAK SPACE}{unit}" if unit else text
+
+
+def _ranges(
+    definition: Definition, ranges: Mapping[str, Ends], rounding: str = "nearest", form: str = "{name} {ends}"
+) -> str:
+    def clause(name: str, ends: Ends) -> str:
+        text = _with_unit(definition, name, span(ends, rounding))
+        opening = "" if None in ends or "by" in form else "at " if ends[0] == ends[1] else "from "
+        return form.format(name=name, ends=opening + text)
+
+    return _joined(clause(name, ends) for name, ends in ranges.items())
+
+
+def _share(share: float, rounding: str = "nearest") -> str:
+    return f"{number(float(f'{100 * share:.12g}'), 2, rounding)}\N{NO-BREAK SPACE}%"
+
+
+def _joined(clauses: Iterable[str]) -> str:
+    named = list(clauses)
+    if len(named) > _MOST_NAMED:
+        named[_MOST_NAMED - 1 :] = [f"likewise {len(named) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
