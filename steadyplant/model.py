@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steadyplant import verification
+from steadyplant import report, verification
 from steadyplant.analysis.gains import GainsRequest, gains
 from steadyplant.analysis.linearization import linearize
 from steadyplant.base import files
@@ -331,6 +331,15 @@ class Model(Shown, Exports):
         """
         newest_first = [*map(AnyVerification, reversed(self.verifications)), *self._stored]
         return files.write(path, attach(model_file.dumps(self), newest_first))
+
+    def to_html(self, path: Destination | None = None, name: str | None = None) -> str:
+        """The model's report, under this `name`: one page that opens in any browser, and loads nothing.
+
+        >>> model.to_html(name="Tanks").count("Tanks") > 0
+        True
+        """
+        verified = [report.Verified(self, found) for found in reversed(self.verifications)]
+        return files.written(path, report.html(self, self._comparison, name, verifications=verified))
 
 
 def load(file: files.File) -> Model:

@@ -10,6 +10,7 @@ Equal trainings are done once. Set MANUAL_MODELS to a folder to keep them betwee
 import doctest
 import hashlib
 import inspect
+import json
 import os
 import re
 import shlex
@@ -26,6 +27,7 @@ from docs import make_reference
 from steadyplant.client import Client
 from steadyplant.identification.origin import Origin
 from steadyplant.models.file import dumps, loads
+from steadyplant_cli.commands import demo
 from steadyplant_cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -128,6 +130,22 @@ def test_the_examples_of_the_docstrings_give_what_they_show(folder):
     for thing in things:
         runner.run(doctest.DocTestParser().get_doctest(inspect.getdoc(thing), names, thing.__name__, None, 0))
     assert runner.tries > 10 and not runner.failures
+
+
+def test_the_notebook_runs(folder):
+    cells, names = json.loads((ROOT / "examples" / "tank.ipynb").read_text("utf-8"))["cells"], {}
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["again"].certificate == names["model"].certificate
+
+
+def test_the_demo_ends_with_the_levels_on_their_set_points(folder, capsys):
+    demo.command()
+    printed = capsys.readouterr().out
+    ends = re.findall(r"ends at ([\d.]+) m, for a set point of ([\d.]+) m", printed)
+    assert "certified, by" in printed and len(ends) == 2
+    assert all(abs(float(level) - float(wanted)) < 0.01 for level, wanted in ends)
 
 
 def test_the_reference_is_current():

@@ -1,32 +1,32 @@
-"""`steadyplant fit`, the demo, and `steadyplant.load`."""
+"""`steadyplant fit`."""
 
+import re
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
 import steadyplant
-from steadyplant.errors import InputError
 from steadyplant.models.file import check
-from steadyplant_cli import demo
 from steadyplant_cli.main import main
 from tests.support.live import tank_log
-
-pytestmark = pytest.mark.one_set_up
 
 SIGNALS = ["--inputs", 'qa, "q, b"', "--outputs", "[red]h1", "--outputs", "h2"]
 QUICK = ["--family", "linear", "--spec", '{"architecture": {"order": 2}}']
 
 
 @pytest.fixture
-def fit(service, tmp_path, monkeypatch):
+def fit(tmp_path, monkeypatch):
+    monkeypatch.delenv("STEADYPLANT_URL", raising=False)
     monkeypatch.chdir(tmp_path)
     log = tank_log().drop("time").rename({"qb": "q, b", "h1": "[red]h1"})
     log.write_csv("tank.csv", separator=";", decimal_comma=True)
 
     def run(*arguments):
         """The exit code, or the message."""
-        monkeypatch.setattr(sys, "argv", ["steadyplant", "fit", "tank.csv", "--url", service.url, *arguments])
+        monkeypatch.setattr(sys, "argv", ["steadyplant", "fit", "tank.csv", *arguments])
         with pytest.raises(SystemExit) as exit:
             main()
         return exit.value.code
@@ -67,18 +67,17 @@ def test_fit_refuses_before_it_trains(fit, arguments, message):
     assert [path.name for path in Path().iterdir()] == ["tank.csv"]
 
 
-def test_the_demo_goes_from_a_log_to_a_simulation(client, capsys):
-    demo.tour(client, steps=20)
-    printed = capsys.readouterr().out
-    assert "certified, by" in printed
-    assert "h2: FIT" in printed
-    assert "Within the certificate: yes" in printed
+def test_an_unfit_model_is_written_but_fails_the_command_and_its_verdict_comes_first(fit, capsys):
+    rng = np.random.default_rng(0)
+    pl.DataFrame({"u": rng.normal(size=60).repeat(10), "y": rng.normal(size=600)}).write_csv("tank.csv")
+    assert "UNFIT" in fit("--inputs", "u", "--outputs", "y", *QUICK)
+    assert re.search(r"Model of y from u\n +Fitness for use +unfit", capsys.readouterr().out)
+    assert steadyplant.load("tank.safetensors").fitness.verdict == "unfit"
 
 
-def test_load_refuses_a_missing_or_altered_file(api, model):
-    content = api.get(f"/v1/models/{model['id']}/file").content
-    assert steadyplant.load(content).definition.outputs == ["h1", "h2"]
-    with pytest.raises(InputError, match="altered"):
-        steadyplant.load(content[:-1] + bytes([content[-1] ^ 1]))
-    with pytest.raises(InputError, match="Cannot read"):
-        steadyplant.load("absent.safetensors")
+@pytest.mark.one_set_up
+def test_fit_on_a_service_leaves_the_model_there_too(fit, client):
+    assert fit(*SIGNALS, *QUICK, "--read", "missing_values=-1", "--url", client.url) == 0
+    stored = client.model(next(m for m in client.items("/v1/models") if m["inputs"] == ["qa", "q, b"])["id"])
+    assert steadyplant.load("tank.safetensors").certificate.model_sha256 == stored.certificate.model_sha256
+    assert Path("tank.html").exists()

@@ -4,11 +4,17 @@ import os
 import sys
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import steadyplant
 from steadyplant.errors import InputError
+
+if TYPE_CHECKING:
+    from steadyplant.model import Model
+
+Fields = dict[str, Any]
 
 _NAMES = 'Column names with commas between. Put one that has a comma in "quotes".'
 _EXAMPLE = '{"training": {"seed": 1}}'
@@ -36,32 +42,61 @@ def command(
     ] = None,
     spec: Annotated[str, typer.Option(metavar="JSON", help="Further fields of POST /v1/models.")] = "{}",
     url: Annotated[
-        str | None, typer.Option(help="A service to use.  [default: STEADYPLANT_URL, else a temporary one]")
+        str | None,
+        typer.Option(envvar="STEADYPLANT_URL", help="A service to train on, in place of this process."),
     ] = None,
 ) -> None:
     """From a log to a certified model file and its HTML report.
 
-    The exit code is 1 if the model lacks the certificate that was asked for. Both files are still written.
+    The exit code is 1 if the model is unfit, or lacks the certificate that was asked for. Both files
+    are still written.
     """
-    from steadyplant.client import connect
-    from steadyplant_cli.summary import console, show_certificate, show_dataset, show_model
+    from steadyplant_cli.summary import show
 
     fields = _fields(spec, architecture={"family": family}, training={"max_seconds": max_seconds})
+    fields |= {"inputs": _names(inputs), "outputs": _names(outputs)}
     options = {"sample_time": sample_time} | _options(read or [])
     file, report = _destinations(out, logs)
-    with connect(url) as client:
-        dataset = client.upload(*logs, **options)
-        show_dataset(dataset)
-        model = client.train(dataset, _names(inputs), _names(outputs), **fields)
-        client.download(model, file)
-        certificate = client.certificate(model)
-        show_model(model)
-        show_certificate(certificate)
-        client.download(model, report, "report")
-    console.print(f"Wrote {file} and {report}", soft_wrap=True)
-    asked = model.training.get("stability", "delta_iss")
-    if asked != "none" and not getattr(certificate, asked).certified:
+    if url:
+        model = _fit_on_service(url, logs, options, fields, file, report)
+    else:
+        model = _fit_here(logs, options, fields, file, report)
+    for part in (model, model.certificate, f"Wrote {file} and {report}"):
+        show(f"\n{part}")
+    if model.fitness.verdict == "unfit":
+        sys.exit("The model is UNFIT, for the reasons above. Do not use it.")
+    asked = model.report.training.get("stability", "delta_iss")
+    if asked != "none" and not getattr(model.certificate.of_rates, asked).certified:
         sys.exit("The model is NOT certified. Try another --family, or a narrower input_range in --spec.")
+
+
+def _fit_here(logs: list[Path], options: Fields, fields: Fields, file: Path, report: Path) -> "Model":
+    from steadyplant.base.keywords import spec_of
+    from steadyplant.logs import ReadOptions, as_log
+    from steadyplant_cli.summary import show_log
+
+    log = as_log(logs, spec_of(ReadOptions, options))
+    show_log(log.summary.rows, len(log.summary.columns), log.summary.sample_time, log.summary.notes)
+    name = fields.pop("name", None)
+    model = steadyplant.fit(log, **fields)
+    model.save(file)
+    model.to_html(report, name=name or file.stem)
+    return model
+
+
+def _fit_on_service(
+    url: str, logs: list[Path], options: Fields, fields: Fields, file: Path, report: Path
+) -> "Model":
+    from steadyplant.client import Client
+    from steadyplant_cli.summary import show_log
+
+    with Client(url) as client:
+        dataset = client.upload(*logs, **options)
+        show_log(dataset.rows, len(dataset.columns), dataset.sample_time, dataset.notes)
+        stored = client.train(dataset, **fields)
+        client.download(stored, file)
+        client.download(stored, report, "report")
+    return steadyplant.load(file)
 
 
 def _names(lists: list[str]) -> list[str]:
@@ -69,13 +104,18 @@ def _names(lists: list[str]) -> list[str]:
     return [name.strip() for row in rows for name in row if name.strip()]
 
 
-def _options(pairs: list[str]) -> dict[str, list[str]]:
-    options: dict[str, list[str]] = {}
+def _options(pairs: list[str]) -> Fields:
+    """An option that takes a list is repeated."""
+    from steadyplant.logs import ReadOptions
+
+    lists = {name for name, field in ReadOptions.model_fields.items() if field.default == []}
+    options: Fields = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"--read {pair} has no value. Write it as in `--read date_order=dmy`.")
-        options.setdefault(name.strip().replace("-", "_"), []).append(value)
+        name = name.strip().replace("-", "_")
+        options[name] = [*options.get(name, []), value] if name in lists else value
     return options
 
 
@@ -90,13 +130,13 @@ def _fields(spec: str, **shortcuts: dict[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"--spec is not a spec in JSON ({error}). Write it as in --spec '{_EXAMPLE}'."
         ) from None
-    if taken := fields.keys() & {"dataset", "dataset_id", "inputs", "outputs"}:
+    if taken := fields.keys() & {"data", "dataset", "dataset_id", "inputs", "outputs"}:
         raise InputError(f"--spec has {min(taken)!r}, which the command line gives. Leave it out.")
     return fields
 
 
 def _destinations(out: Path | None, logs: list[Path]) -> tuple[Path, Path]:
-    """Checked before training, whose result a temporary service would take with it."""
+    """Checked before training, whose result would otherwise be lost."""
     if out is None:
         stems = (logs[0].stem + (f"-{number}" if number > 1 else "") for number in count(1))
         stem = next(s for s in stems if not (Path(s + _MODEL).exists() or Path(s + _REPORT).exists()))
