@@ -5,7 +5,7 @@ import numpy as np
 from steadyplant.control.demand import zones
 from steadyplant.control.design import Design
 from steadyplant.control.trial import Scenario, Trajectories
-from steadyplant.plots.chart import Chart, Panel, Role, View, levels
+from steadyplant.plots.chart import Chart, Panel, Role, Shape, Trace, View, levels
 from steadyplant.plots.thinning import thinned
 from steadyplant.plots.timeline import elapsed
 
@@ -15,6 +15,12 @@ def loop_chart(
 ) -> Chart:
     x, axis = elapsed(np.array(run.time))
     extent, wanted = (x[0], x[-1]), zones(scenario.reference, design.outputs, len(x))
+    by_pi = run.baseline.inputs | run.baseline.outputs if run.baseline else {}
+
+    def baseline(name: str, shape: Shape) -> list[Trace]:
+        shown = name in by_pi and name in design.inputs + design.outputs
+        return [thinned("PI", "baseline", x, np.array(by_pi[name]), view, shape)] if shown else []
+
     panels = []
     for name, low, high in zip(design.outputs, wanted.low.T, wanted.high.T, strict=True):
         ends = {"Set point": low} if np.array_equal(low, high) else {"Zone from": low, "Zone to": high}
@@ -27,12 +33,14 @@ def loop_chart(
                 for label, y in ends.items()
                 if np.isfinite(y[0])
             ),
+            *baseline(name, "line"),
             thinned("Output", "model", x, np.array(run.outputs[name]), view),
         ]
         panels.append(Panel(name, traces, units.get(name)))
     for name, u in run.inputs.items():
         traces = [
             levels("limit", extent, *design.input_limits.get(name, ())),
+            *baseline(name, "steps"),
             thinned(name, "input", x, np.array(u), view, "steps"),
         ]
         remark = "" if name in design.inputs else "disturbance"
@@ -45,4 +53,6 @@ def loop_chart(
     }
     if run.measurements != run.outputs:
         legend = {"measured": "Measured", **legend}
+    if by_pi:
+        legend["baseline"] = "PI"
     return Chart(axis, panels, legend)

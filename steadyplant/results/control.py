@@ -36,20 +36,23 @@ class _Run(Schema):
 
 
 class Trial(Plotted, _Run):
-    """A closed-loop run: its `scenario`, `scores` and `trajectories`."""
+    """A closed-loop run beside PI loops: its `scenario`, `scores` and `trajectories`."""
 
     _design: Design
 
     def summary(self) -> Summary:
+        scores = self.scores
+        loops = {"MPC": scores, "PI": scores.baseline} if scores.baseline else {"MPC": scores}
         rows = [
-            (self._labelled(name), number(score.mean_absolute_error, 3), number(score.offset, 3), "")
-            for name, score in self.scores.outputs.items()
+            (
+                f"{words(score)} of {self._labelled(name)}",
+                *(number(getattr(getattr(loop, role)[name], score), 3) for loop in loops.values()),
+            )
+            for role, score in (("outputs", "mean_absolute_error"), ("inputs", "travel"))
+            for name in getattr(scores, role)
         ]
-        rows += [
-            (self._labelled(n), "", "", number(score.travel, 3)) for n, score in self.scores.inputs.items()
-        ]
-        header = ("", "Mean absolute error", "Offset", "Travel")
-        return Summary(f"Trial of {counted(self.scenario.steps, 'step')}", rows, header, self._cautions())
+        title = f"Trial of {counted(self.scenario.steps, 'step')}"
+        return Summary(title, rows, ("", *loops), [*self._cautions(), *scores.notes])
 
     def to_frame(self) -> pl.DataFrame:
         """The time in seconds, the inputs, the true outputs and each step's status."""
@@ -65,7 +68,8 @@ class Trial(Plotted, _Run):
 class Controller(Shown):
     """A predictive controller, made by `Model.controller`.
 
-    It carries `state` from step to step. Set that to None to start afresh.
+    It carries `state` from step to step. Set that to None to start afresh, or to the `state` of another
+    controller on the same signals to take over from it without a bump.
     """
 
     def __init__(self, stateless: controller.Controller) -> None:
@@ -123,6 +127,7 @@ class Controller(Shown):
     def summary(self) -> Summary:
         design = self.design
         rows = [("Horizon", f"{counted(design.horizon, 'sample')} of {duration(design.sample_time)}")]
+        rows.append(("Speed", f"{number(design.speed)}, with a margin of {number(design.margin, 3, 'down')}"))
         limits = {**design.input_limits, **design.output_limits}
         rows += [(f"Limits of {name}", span(ends)) for name, ends in limits.items()]
         rows += [
@@ -131,7 +136,7 @@ class Controller(Shown):
             if hasattr(claim, "holds")
         ]
         title = f"Controller of {', '.join(design.outputs)} by {', '.join(design.inputs)}"
-        return Summary(title, rows, notes=verdict_notes(self.stateless.model))
+        return Summary(title, rows, notes=[*verdict_notes(self.stateless.model), *design.notes])
 
 
 def _with_nulls(value: Any) -> Any:
