@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
@@ -20,8 +20,11 @@ from steadyplant.estimation.schemas import PredictionRequest
 from steadyplant.identification import ModelSpec
 from steadyplant.identification.spec import Settings
 from steadyplant.logs import ReadOptions
+from steadyplant.planning import PlantTestSpec, RoughPlant
 from steadyplant.results.exports import Exports
+from steadyplant.results.quality import Certificate
 from steadyplant.results.result import Result
+from steadyplant.results.upkeep import Change
 from steadyplant.verification import MismatchSpec, ReachableSetSpec, RobustnessSpec
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -51,6 +54,8 @@ KEYWORDS: dict[str, type[BaseModel]] = {
     "`controller`": ControllerSpec,
     "`step`": StepRequest,
     "`trial`": Scenario,
+    "`plan_test`": PlantTestSpec,
+    "`plan_test` with no model, besides those": RoughPlant,
 }
 
 
@@ -134,7 +139,8 @@ def results() -> str:
     ]
     returned = [inspect.signature(function).return_annotation for function in functions]
     kinds = [
-        get_type_hints(steadyplant.Model)["certificate"],
+        Certificate,
+        Change,
         *(k for r in returned for k in get_args(r) or [r]),
     ]
     rows = [

@@ -10,6 +10,7 @@ _HOMES = {
     "fit": "fitting",
     "load": "model",
     "from_torch": "model",
+    "plan_test": "fitting",
     "Model": "model",
     "Controller": "results.control",
     "SteadyplantError": "errors",

@@ -1,11 +1,14 @@
-"""From logs to a certified model, in the calling process."""
+"""Where a model comes from: planning a first plant test, and fitting its log in the calling process."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from steadyplant import planning
+from steadyplant.base.keywords import spec_of
 from steadyplant.identification.origin import Origin, Watcher
 from steadyplant.logs import Data
 from steadyplant.model import Model
+from steadyplant.results.upkeep import PlantTest
 
 
 def fit(
@@ -43,3 +46,20 @@ def fit(
     }
     origin = Origin.of(data, signals | spec, read, validation, test)
     return Model.of(origin.train(progress), origin)
+
+
+class FirstTestSpec(planning.PlantTestSpec, planning.RoughPlant):
+    pass
+
+
+def plan_test(**spec: Any) -> PlantTest:
+    """The inputs of a first plant test, from rough `gains` and a `settling_time`, while there is no model.
+
+    The keywords are the fields of `POST /v1/test-plan`.
+
+    >>> rough = {"gains": {"level": {"valve": 2}}, "settling_time": 300, "sample_time": 10}
+    >>> sp.plan_test(**rough, input_limits={"valve": (40, 60)}, samples=200).duration
+    2000.0
+    """
+    asked = spec_of(FirstTestSpec, spec)
+    return PlantTest.of(planning.plan_test(asked, asked), units={})

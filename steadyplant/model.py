@@ -3,46 +3,43 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from os import cpu_count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steadyplant import report, verification
+from steadyplant import monitoring, planning, report
 from steadyplant.analysis.gains import GainsRequest, gains
 from steadyplant.analysis.linearization import linearize
 from steadyplant.base import files
 from steadyplant.base.keywords import levels_of, spec_of
-from steadyplant.base.names import match_names
-from steadyplant.base.progress import interruptible
 from steadyplant.base.record import Record
 from steadyplant.base.schema import Range, Schema
 from steadyplant.base.signals import to_columns
 from steadyplant.control import controller as mpc
 from steadyplant.control.spec import ControllerSpec
-from steadyplant.errors import InputError
 from steadyplant.estimation.predictor import Predictor
 from steadyplant.estimation.schemas import PredictionRequest
-from steadyplant.identification import evaluate
 from steadyplant.identification.origin import Origin, Watcher, timed_log
+from steadyplant.identification.updating import update_spec
 from steadyplant.logs import Data
 from steadyplant.models import file as model_file
 from steadyplant.models.certify import recertify
 from steadyplant.models.core import History, ModelCore
 from steadyplant.models.flow import FlowRun
 from steadyplant.models.importing import from_file
+from steadyplant.plots import fit as fit_plot
 from steadyplant.plots.chart import View
-from steadyplant.plots.fit import Comparison, fit_chart
 from steadyplant.results.control import Controller
 from steadyplant.results.exports import Destination, Exports
 from steadyplant.results.quality import Certificate, Evaluation, Fitness, Scores, model_summary
 from steadyplant.results.responses import Gains, Linearization
-from steadyplant.results.result import drawn
+from steadyplant.results.result import drawn, require_model
 from steadyplant.results.rows import history_of, rows_of
 from steadyplant.results.runs import Prediction, Simulation, Trajectory
 from steadyplant.results.summary import Shown, Summary
-from steadyplant.results.verifications import AnyKind, shown
+from steadyplant.results.upkeep import Comparison, PlantTest
+from steadyplant.results.verifications import AnyKind, Mismatch, bound_of, verified
 from steadyplant.verification.replay import attach, attached
 from steadyplant.verification.results import AnyVerification
 
@@ -51,12 +48,6 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 Options = Mapping[str, Any]
-
-_VERIFICATIONS: dict[str, type[verification.spec.Spec]] = {
-    "reachable_set": verification.ReachableSetSpec,
-    "robustness": verification.RobustnessSpec,
-    "mismatch": verification.MismatchSpec,
-}
 
 
 class _Ranges(Schema):
@@ -87,7 +78,7 @@ class Model(Shown, Exports):
         object.__setattr__(model, "_origin", origin)
         return model
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         return model_summary(self, self.certificate)
 
     @property
@@ -141,14 +132,14 @@ class Model(Shown, Exports):
             return self.evaluate(data, read).plot()
         if self._comparison is None:
             return self.gains().plot()
-        return drawn(fit_chart(self, self._comparison, View()))
+        return drawn(fit_plot.fit_chart(self, self._comparison, View()))
 
     @cached_property
-    def _comparison(self) -> Comparison | None:
+    def _comparison(self) -> fit_plot.Comparison | None:
         if self._origin is None:
             return None
         stretches, log = self._origin.to_show()
-        return Comparison.of(self, stretches, log.summary, tested=self.scores.test is not None)
+        return fit_plot.Comparison.of(self, stretches, log.summary, tested=self.scores.test is not None)
 
     def gains(self, **fields: Any) -> Gains:
         """Signed steady-state gains, dead times and step responses, with their uncertainty.
@@ -237,19 +228,21 @@ class Model(Shown, Exports):
         return Trajectory.of(super().flow(run), model=self, times=run.times)
 
     def evaluate(self, data: Data, read: Options | None = None) -> Evaluation:
-        """Score a free run on another log. The first 50 rows of each run only give the initial state.
+        """Score a free run on another log, and see whether the plant has changed.
 
-        >>> model.evaluate("next_week.csv").fit > 80
-        True
+        The first 50 rows of each run only give the initial state.
+
+        >>> found = model.evaluate("next_week.csv")
+        >>> found.fit > 80, found.change.verdict
+        (True, 'unchanged')
         """
-        log = timed_log(data, read, self.sample_time)
-        return Evaluation.of(evaluate(self, log), model=self, log=log)
+        return Evaluation.on(self, timed_log(data, read, self.sample_time))
 
     def verify(
         self,
         kind: str = "reachable_set",
         data: Data | None = None,
-        mismatch: verification.Mismatch | None = None,
+        mismatch: Mismatch | None = None,
         read: Options | None = None,
         progress: bool = True,
         **spec: Any,
@@ -264,28 +257,12 @@ class Model(Shown, Exports):
         >>> model.verify(horizon=100, safe_set={"h1": (-1, 5)}).safe
         True
         """
-        [kind] = match_names([kind], list(_VERIFICATIONS), "kind of verification")
-        if (data is not None and kind != "mismatch") or (mismatch is not None and kind != "reachable_set"):
-            raise InputError("Only a mismatch takes `data`, and only a reachable_set takes a `mismatch`.")
-        asked, bound = spec_of(_VERIFICATIONS[kind], spec), self._bound(mismatch)
         log = None if data is None else timed_log(data, read, self.sample_time)
         seen = list(self._origin.seen()) if self._origin else []
-        with interruptible(progress) as advance:
-            found = verification.verify(self, asked, bound, log, seen, cpu_count() or 1, advance)
-        self.verifications.append(shown(found, self))
+        self.verifications.append(verified(self, kind, spec, log, seen, mismatch, progress))
         return self.verifications[-1]
 
-    def _bound(self, mismatch: verification.Mismatch | None) -> verification.MismatchBound | None:
-        if mismatch is None:
-            return None
-        if (
-            not isinstance(mismatch, verification.Mismatch)
-            or mismatch.model_sha256 != self.certificate.model_sha256
-        ):
-            raise InputError('`mismatch` must be what this same model\'s verify("mismatch", data) gave.')
-        return mismatch.bound
-
-    def controller(self, mismatch: verification.Mismatch | None = None, **spec: Any) -> Controller:
+    def controller(self, mismatch: Mismatch | None = None, **spec: Any) -> Controller:
         """A predictive controller. A `mismatch` from `verify` tightens its output limits.
 
         The keywords are the fields of `POST /v1/controllers`. What is left out is chosen from the model.
@@ -293,7 +270,7 @@ class Model(Shown, Exports):
         >>> model.controller(input_limits={"qa": (1.0, 2.2)}).design.input_limits["qa"]
         (1.0, 2.2)
         """
-        bound = self._bound(mismatch)
+        bound = bound_of(mismatch, self)
         return Controller(
             mpc.Controller(self, spec_of(ControllerSpec, spec), bound.bounds if bound else None)
         )
@@ -322,6 +299,30 @@ class Model(Shown, Exports):
         spec = {"inputs": self.inputs, "outputs": self.outputs} | spec
         origin = Origin.of(data, spec, read, validation, test, self, self._origin)
         return Model.of(origin.train(progress), origin)
+
+    def update(self, data: Data, read: Options | None = None, progress: Watcher = True) -> "Model":
+        """A new model of a plant that has changed, from this one and a log of the plant as it is now."""
+        spec = update_spec(self).model_dump(exclude_unset=True)
+        return self.train_further(data, read=read, progress=progress, **spec)
+
+    def compare(self, old: ModelCore) -> Comparison:
+        """This model's gains and verdict beside those of an `old` model of the same signals.
+
+        >>> model.compare(model).gains["h1"]["qa"].ratio
+        1.0
+        """
+        return Comparison.of(monitoring.compare(require_model(old), self), model=self, old=old)
+
+    def plan_test(self, **spec: Any) -> PlantTest:
+        """The plant test that would best improve this model.
+
+        The keywords are the fields of `POST /v1/models/{id}/test-plan`.
+
+        >>> model.plan_test(samples=200, input_limits={"qa": (1.4, 1.9)}).to_frame().shape
+        (200, 5)
+        """
+        found = planning.plan_test(self, spec_of(planning.PlantTestSpec, spec))
+        return PlantTest.of(found, units=self.definition.units)
 
     def save(self, path: Destination) -> Path:
         """Write the model, its certificate and verifications as one file, for `load` and `check`.

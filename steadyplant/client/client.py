@@ -21,6 +21,7 @@ from steadyplant.client.replies import (
     Dataset,
     Gains,
     Prediction,
+    Reply,
     Simulation,
     Trajectory,
     Verification,
@@ -71,6 +72,14 @@ class Client(Session):
         ids = self.stored(read, dataset=data, validation_dataset=validation, test_dataset=test)
         inputs, outputs = ([names] if isinstance(names, str) else names for names in (inputs, outputs))
         return self.train(ids.pop("dataset_id"), inputs, outputs, **ids, **spec)
+
+    def reread(self, dataset: Dataset | str, **options: Any) -> Dataset:
+        """A new dataset of the same files, read with these options in place of the old ones."""
+        return Dataset(**self.post(route("datasets", dataset, "readings"), **options))
+
+    def plan_test(self, **spec: Any) -> Reply:
+        """As `steadyplant.plan_test`."""
+        return Reply(**self.post("/v1/test-plan", **spec))
 
     def train(
         self, dataset: Dataset | str, inputs: Sequence[str], outputs: Sequence[str], **spec: Any

@@ -13,13 +13,13 @@ from steadyplant.client.controller import Controller
 from steadyplant.client.replies import (
     Certificate,
     Dataset,
+    Evaluation,
     Fitness,
     Gains,
     ModelScores,
     Prediction,
     Ranges,
     Reply,
-    Scores,
     Simulation,
     Stored,
     Trajectory,
@@ -90,9 +90,9 @@ class Model(Stored):
     def flow(self, initial: Mapping[str, float], inputs: Table, times: ArrayLike) -> Trajectory:
         return self._client.flow(self, initial, inputs, times)
 
-    def evaluate(self, data: Data, read: Options = None) -> Scores:
+    def evaluate(self, data: Data, read: Options = None) -> Evaluation:
         found = self._client.run(self._route("evaluations"), **self._client.stored(read, dataset=data))
-        return Scores(**found.pop("scores"), **found)
+        return Evaluation(**found.pop("scores"), **found)
 
     def verify(
         self,
@@ -113,6 +113,16 @@ class Model(Stored):
 
     def train_further(self, data: Data, **spec: Any) -> "Model":
         return self._client.fit(data, self.inputs, self.outputs, parent_id=self.id, **spec)
+
+    def update(self, data: Data, read: Options = None) -> "Model":
+        found = self._client.run(self._route("update"), **self._client.stored(read, dataset=data))
+        return Model.of(found, self._client)
+
+    def compare(self, old: Stored) -> Reply:
+        return Reply(**self._client.get(self._route("comparison"), against=old.id))
+
+    def plan_test(self, **spec: Any) -> Reply:
+        return Reply(**self._client.post(self._route("test-plan"), **spec))
 
     def save(self, path: Destination) -> Path:
         return write(path, self._client.content(self))

@@ -72,6 +72,10 @@ class Scores(Reply):
     outputs: dict[str, OutputScores]
 
 
+class Evaluation(Scores):
+    change: Reply | None
+
+
 class ModelScores(Reply):
     training: Scores | None
     validation: Scores | None

@@ -57,6 +57,9 @@ class Axis:
     dates: bool = False
     """If so, x counts milliseconds from 1970 on the clock that the title names."""
     range: tuple[float, float] | None = None
+    logarithmic: bool = False
+    labels: list[str] | None = None
+    """The names of x = 0, 1, 2, ..., if x is no quantity."""
 
 
 @dataclass(frozen=True)

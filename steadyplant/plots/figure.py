@@ -54,6 +54,10 @@ def figure(chart: Chart) -> Figure:
             drawn.add_trace(_trace(trace, panel, label, chart.axis.dates), **place)
         drawn.update_yaxes(range=panel.range, type="log" if chart.logarithmic else "linear", **place)
     drawn.update_xaxes(title_text=_text(chart.axis.title), row=rows)
+    if chart.axis.logarithmic:
+        drawn.update_xaxes(type="log")
+    if labels := chart.axis.labels:
+        drawn.update_xaxes(tickvals=list(range(len(labels))), ticktext=list(map(_text, labels)))
     drawn.update_annotations(font_size=12)
     return drawn.update_layout(
         template="plotly_white",

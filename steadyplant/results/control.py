@@ -12,19 +12,18 @@ from steadyplant.base.progress import interruptible
 from steadyplant.base.schema import Schema
 from steadyplant.control import controller, spec, trial
 from steadyplant.control.design import Design
-from steadyplant.errors import InputError
 from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart, View
 from steadyplant.plots.loop import loop_chart
 from steadyplant.plots.wording import counted, duration, number, span, words
-from steadyplant.results.result import Plotted, Result, timed_frame, verdict_notes
+from steadyplant.results.result import Plotted, Result, require_model, timed_frame, verdict_notes
 from steadyplant.results.summary import Shown, Summary
 
 
 class Move(Result, spec.Step):
     """The `input` to apply now, with a `status` and `notes` on whatever is amiss."""
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         rows = [(self._labelled(name), number(level, 6)) for name, level in self.input.items()]
         return Summary(f"Move: {self.status}", rows, notes=self.notes)
 
@@ -40,7 +39,7 @@ class Trial(Plotted, _Run):
 
     _design: Design
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         scores = self.scores
         loops = {"MPC": scores, "PI": scores.baseline} if scores.baseline else {"MPC": scores}
         rows = [
@@ -59,7 +58,7 @@ class Trial(Plotted, _Run):
         run = self.trajectories
         return timed_frame(run.time, run.inputs | run.outputs, {"status": run.status})
 
-    def chart(self) -> Chart:
+    def _chart(self) -> Chart:
         return loop_chart(
             self._design, self.scenario, self.trajectories, self._model.definition.units, View()
         )
@@ -112,19 +111,15 @@ class Controller(Shown):
         >>> abs(trial.scores.outputs["h1"].offset) < 0.01
         True
         """
-        if not isinstance(plant, ModelCore | None):
-            raise InputError(
-                f"The plant of a trial is a model, not a {type(plant).__name__}. Loop over `step`."
-            )
         model, asked = self.stateless.model, spec_of(trial.Scenario, scenario)
         with interruptible(progress) as advance:
-            loop = trial.Trial.of(self.stateless, plant or model, asked)
+            loop = trial.Trial.of(self.stateless, model if plant is None else require_model(plant), asked)
             trajectories, scores = loop.run(lambda done: advance(done, "running the loop"))
         return Trial.of(
             _Run(scenario=asked, scores=scores, trajectories=trajectories), model=model, design=self.design
         )
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         design = self.design
         rows = [("Horizon", f"{counted(design.horizon, 'sample')} of {duration(design.sample_time)}")]
         rows.append(("Speed", f"{number(design.speed)}, with a margin of {number(design.margin, 3, 'down')}"))

@@ -2,14 +2,16 @@
 
 import polars as pl
 
+from steadyplant.identification.evaluation import change_in, evaluate
 from steadyplant.logs import Log
 from steadyplant.models import certificate, report
 from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart, View
 from steadyplant.plots.fit import Comparison, fit_chart
 from steadyplant.plots.wording import duration, names, number, percent, rate, span, words
-from steadyplant.results.result import Plotted, Result
+from steadyplant.results.result import Plotted, Result, verdict_notes
 from steadyplant.results.summary import Summary
+from steadyplant.results.upkeep import Change
 
 
 class Certificate(Result, certificate.Certificate):
@@ -23,7 +25,7 @@ class Certificate(Result, certificate.Certificate):
             return f"incrementally stable in the rate of change of {names(self.integrating.outputs)}"
         return "input-to-state stable only" if self.iss.certified else "not certified"
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         proof, claim = self.of_rates, self.claim
         levels = self.integrating.outputs if self.integrating else []
         of_what = " of the rates" if levels else ""
@@ -48,7 +50,7 @@ class Certificate(Result, certificate.Certificate):
 class Scores(Result, report.ModelScores):
     """Of free runs, on the rows that trained the model, that chose it, and that did neither."""
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         parts = {part: scores for part, scores in self if scores is not None}
         outputs = dict.fromkeys(name for scores in parts.values() for name in scores.outputs)
         rows = [
@@ -61,21 +63,29 @@ class Scores(Result, report.ModelScores):
 class Fitness(Result, report.Fitness):
     """Whether the model is good enough to control with, and if not, why."""
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         return Summary(f"Fitness for use: {self.verdict}", notes=self.reasons)
 
 
 class Evaluation(Plotted, report.Scores):
-    """The scores of a free run over a log. `plot()` shows the measured and the simulated outputs."""
+    """The scores of a free run over a log, and any `change` of the plant. `plot()` shows the run."""
 
+    change: Change | None = None
     _log: Log
 
-    def summary(self) -> Summary:
+    @classmethod
+    def on(cls, model: ModelCore, log: Log) -> "Evaluation":
+        found = change_in(model, log)
+        change = None if found is None else Change.of(found)
+        return cls.of(evaluate(model, log), model=model, log=log).model_copy(update={"change": change})
+
+    def _summary(self) -> Summary:
         rows = [
             (self._labelled(name), percent(scores.fit), number(scores.rmse, 3), f"{scores.rows:,}")
             for name, scores in self.outputs.items()
         ]
-        return Summary(f"Free run: FIT {percent(self.fit)}", rows, ("", "FIT", "RMSE", "Rows"))
+        notes = [*verdict_notes(self._model), *(self.change.reasons if self.change else [])]
+        return Summary(f"Free run: FIT {percent(self.fit)}", rows, ("", "FIT", "RMSE", "Rows"), notes)
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each output."""
@@ -86,7 +96,7 @@ class Evaluation(Plotted, report.Scores):
             ]
         )
 
-    def chart(self) -> Chart:
+    def _chart(self) -> Chart:
         return fit_chart(self._model, Comparison.on(self._model, self._log), View(), self)
 
 

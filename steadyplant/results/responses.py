@@ -6,7 +6,7 @@ from steadyplant.analysis import gains, linearization
 from steadyplant.plots.chart import Chart
 from steadyplant.plots.responses import responses_chart
 from steadyplant.plots.wording import counted, duration, number, signed, span
-from steadyplant.results.result import Plotted, Result
+from steadyplant.results.result import Plotted, Result, path_frame
 from steadyplant.results.summary import Summary
 
 
@@ -17,7 +17,7 @@ def _at(inputs: dict[str, float]) -> str:
 class Gains(Plotted, gains.Gains):
     """`gains[OUTPUT][INPUT]` describes each path. `plot()` shows the matrix of step responses."""
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         rows = [
             (
                 f"{name} to {output}",
@@ -34,27 +34,16 @@ class Gains(Plotted, gains.Gains):
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each path, with its single numbers, and each interval as `_low` and `_high`."""
-        rows = []
-        for output, paths in self.gains.items():
-            for name, path in paths.items():
-                row: dict[str, object] = {"output": output, "input": name}
-                for field, value in path:
-                    if field.endswith("_spread"):
-                        stem, (low, high) = field.removesuffix("_spread"), value or (None, None)
-                        row |= {f"{stem}_low": low, f"{stem}_high": high}
-                    elif isinstance(value, float | str):
-                        row[field] = value
-                rows.append(row)
-        return pl.DataFrame(rows, infer_schema_length=None)
+        return path_frame(self.gains)
 
-    def chart(self) -> Chart:
+    def _chart(self) -> Chart:
         return responses_chart(self)
 
 
 class Linearization(Result, linearization.Linearization):
     """dx+ = A dx + B du, dy = C dx + D du around an equilibrium, in the plant's units."""
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         rows = [
             (self._labelled(name), number(level), *map(signed, self.steady_gain[name].values()))
             for name, level in self.outputs.items()

@@ -8,6 +8,7 @@ from pydantic import ConfigDict
 
 from steadyplant.base.columns import unused_name
 from steadyplant.base.schema import Schema
+from steadyplant.errors import InputError
 from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart
 from steadyplant.results.summary import Shown
@@ -53,18 +54,24 @@ class Result(Shown, Schema):
 
 
 class Plotted(Result):
-    def chart(self) -> Chart:
+    def _chart(self) -> Chart:
         raise NotImplementedError
 
     def plot(self) -> "Figure":
         """A Plotly figure. A notebook shows it; elsewhere call its `show()` or `write_html(path)`."""
-        return drawn(self.chart())
+        return drawn(self._chart())
 
 
 def verdict_notes(model: ModelCore) -> list[str]:
     """A verdict other than `fit` goes with everything that is drawn from the model."""
     verdict, reasons = model.report.fitness.verdict, model.report.fitness.reasons
     return [] if verdict == "fit" else [" ".join([f"The model is {verdict}.", *reasons[:1]])]
+
+
+def require_model(given: object) -> ModelCore:
+    if not isinstance(given, ModelCore):
+        raise InputError(f"A model is needed here, from `fit` or `load`, and not a {type(given).__name__}.")
+    return given
 
 
 def drawn(chart: Chart) -> "Figure":
@@ -81,3 +88,19 @@ def timed_frame(
     for name, values in (others or {}).items():
         columns[unused_name(name, columns)] = values
     return pl.DataFrame(columns)
+
+
+def path_frame(paths: Mapping[str, Mapping[str, Schema | None]]) -> pl.DataFrame:
+    """A row for each output and input, with its single values, and each interval as `_low` and `_high`."""
+    rows = []
+    for output, entries in paths.items():
+        for name, entry in entries.items():
+            row: dict[str, object] = {"output": output, "input": name}
+            for field, value in entry or ():
+                if isinstance(value, tuple):
+                    stem = field.removesuffix("_spread")
+                    row[f"{stem}_low"], row[f"{stem}_high"] = value
+                elif isinstance(value, float | str):
+                    row[field] = value
+            rows.append(row)
+    return pl.DataFrame(rows, infer_schema_length=None)

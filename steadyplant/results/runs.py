@@ -29,7 +29,7 @@ class Simulation(Plotted, core.Simulation):
 
     _rows: Record
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         return _extremes(self, f"Simulation of {counted(len(self._rows), 'row')}", self.outputs)
 
     def to_frame(self) -> pl.DataFrame:
@@ -37,7 +37,7 @@ class Simulation(Plotted, core.Simulation):
         inputs = to_columns(self._rows.inputs, self._model.definition.inputs)
         return timed_frame(self._rows.time, inputs | self.outputs)
 
-    def chart(self) -> Chart:
+    def _chart(self) -> Chart:
         return forecast_chart(self._model.definition, self._rows, self.outputs)
 
 
@@ -46,7 +46,7 @@ class Prediction(Plotted, schemas.Prediction):
 
     _rows: Record
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         def last(name: str) -> tuple[str, str]:
             ends = (self.low[name][-1], self.high[name][-1]) if self.low and self.high else None
             return number(self.outputs[name][-1]), span(ends)
@@ -67,7 +67,7 @@ class Prediction(Plotted, schemas.Prediction):
         bands = {f"{name}_{end}": y for end, signals in ends.items() for name, y in signals.items()}
         return timed_frame(self._rows.time, self.outputs, bands)
 
-    def chart(self) -> Chart:
+    def _chart(self) -> Chart:
         if not len(self._rows):
             raise InputError("There is no forecast to draw. Give `predict` the planned inputs.")
         interval = (self.low, self.high) if self.low and self.high else None
@@ -79,7 +79,7 @@ class Trajectory(Result, flow.FlowAnswer):
 
     _times: list[float]
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         return _extremes(self, f"Flow at {counted(len(self._times), 'time')}", self.outputs)
 
     def to_frame(self) -> pl.DataFrame:

@@ -54,16 +54,16 @@ def _printable(text: str) -> str:
 
 
 class Shown:
-    """Shows its `summary` in place of all that it holds."""
+    """Shows a summary in place of all that it holds."""
 
-    def summary(self) -> Summary:
+    def _summary(self) -> Summary:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return self.summary().text()
+        return self._summary().text()
 
     def __str__(self) -> str:
         return repr(self)
 
     def _repr_html_(self) -> str:
-        return self.summary().html()
+        return self._summary().html()

@@ -245,7 +245,7 @@ def test_imports_stay_light():
 def test_a_model_on_a_service_has_the_methods_of_a_local_one_and_answers_alike(client, model, tmp_path):
     remote = client.model(model["id"])
     local = steadyplant.load(remote.save(tmp_path / "tank.safetensors"))
-    only_local = {"of", "summary", "notes", "plot", "to_torch", "to_control"}
+    only_local = {"of", "notes", "plot", "to_torch", "to_control"}
     assert {
         name
         for name in vars(steadyplant.Model) | vars(Exports)
@@ -260,6 +260,9 @@ def test_a_model_on_a_service_has_the_methods_of_a_local_one_and_answers_alike(c
         lambda model: model.simulate(RUN).outputs["h1"][-1],
         lambda model: model.predict(RUN[:100], RUN[100:]).outputs["h1"][-1],
         lambda model: model.evaluate(RUN).fit,
+        lambda model: model.evaluate(RUN).change.evidence,
+        lambda model: model.compare(model).summary,
+        lambda model: model.plan_test(samples=50).inputs["qa"],
         lambda model: model.verify(horizon=20).bounds["h1"],
         lambda model: model.controller().step(*signals).input,
         lambda model: model.controller().trial(steps=5, reference={"h1": 0.7}).trajectories.outputs["h1"],

@@ -27,7 +27,10 @@ def results_of(model, log):
         model.linearize(applied),
         model.simulate(log),
         model.predict(log[:100], log[100:120]),
-        model.evaluate(log),
+        evaluation := model.evaluate(log),
+        evaluation.change,
+        model.compare(model),
+        model.plan_test(samples=50),
         model.verify(horizon=20, safe_set={h1: (0, 2)}),
         model.verify("robustness", horizon=20, perturbation={qa: 0.1}),
         controller,
@@ -49,7 +52,7 @@ def test_every_result_is_short_and_keeps_a_hostile_name_as_text(log):
             figure = json.dumps(json.loads(result.plot().to_json()))
             assert "&lt;img" in figure and "<img" not in figure
             plotted += 1
-    assert plotted == 8
+    assert plotted == 11
     assert "&lt;img" in model._repr_html_()
 
 
