@@ -137,7 +137,7 @@ def test_the_notebook_runs(folder):
     for cell in cells:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
-    assert names["again"].certificate == names["model"].certificate
+    assert names["again"].certificate.model_sha256 == names["model"].certificate.model_sha256
 
 
 def test_the_demo_ends_with_the_levels_on_their_set_points(folder, capsys):

@@ -15,6 +15,7 @@ from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart
 from steadyplant.plots.envelope import envelope_chart
 from steadyplant.plots.wording import span, words
+from steadyplant.report import sentences
 from steadyplant.results.result import Plotted
 from steadyplant.results.summary import Summary
 from steadyplant.verification import results, verify
@@ -34,7 +35,8 @@ class Verification(Plotted, results.Verification):
         rows = [
             (self._labelled(name), *(column[name] for column in columns.values())) for name in self.bounds
         ]
-        return Summary(title, rows, ("", *columns), [*self._cautions(), self.statement])
+        plain = sentences.verification(self._model, self), sentences.contradiction(self._model, self)
+        return Summary(title, rows, ("", *columns), [*self._cautions(), *filter(None, plain), self.statement])
 
     def to_frame(self) -> pl.DataFrame:
         """The bounds, with a row for each output."""
