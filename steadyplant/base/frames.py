@@ -16,13 +16,15 @@ class PandasFrame(Protocol):
     def to_csv(self, *arguments: Any, **options: Any) -> Any: ...
 
 
-Table = pl.DataFrame | PandasFrame | Mapping[str, Any]
+Table = pl.DataFrame | pl.LazyFrame | PandasFrame | Mapping[str, Any]
 
 
 def to_frame(table: Table) -> pl.DataFrame:
     """With durations in seconds. A pandas index becomes a column, unless it only numbers the rows."""
     if isinstance(table, Mapping):
         table = _from_columns(table.items())
+    elif isinstance(table, pl.LazyFrame):
+        table = table.collect()
     elif not isinstance(table, pl.DataFrame):
         table = _from_columns(_with_index(table).items())
     return table.with_columns(cs.duration().dt.total_seconds(fractional=True).round(9))
@@ -58,4 +60,12 @@ def _series(name: str, values: Any) -> pl.Series:
         values = values.to_numpy() if plain else values.to_numpy(dtype=object, na_value=None).tolist()
     if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
         values = values.astype(f"{values.dtype.kind}8[ns]")  # polars knows no whole seconds.
-    return pl.Series(name, values, strict=False)
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
+    try:
+        series = pl.Series(name, values, strict=False)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The column {name!r} is no list of values. Give one value for each row.") from error
+    if series.dtype.is_nested():
+        raise InputError(f"The column {name!r} has several values in a row. Give each signal a column.")
+    return series

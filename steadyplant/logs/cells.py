@@ -16,7 +16,7 @@ _PHRASES = (
 )
 STATE = (
     rf"(?i)^(?:{_PHRASES}|bad|shutdown|configure|error|err|fault|invalid|timeout|overflow"
-    r"|missing|null|none|nil"
+    r"|missing|null|none|nil|unavailable|unknown"
     r"|n/?a|n\.a\.|<na>|nat|[-+]?(?:nan|inf|infinity)|#[a-z/0!?]+[!?]|#n/?[av]|#+|-+|\?+|\*+|\[-\d+\].*)$"
 )
 """What historians and spreadsheets write in place of a value. Among numbers, any other word counts too."""
@@ -33,14 +33,22 @@ CLOCK = (
     r"(?P<hour>\d{1,6})[:.](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
     r" ?(?P<half>[AaPp]\.? ?[Mm]\.?)?"
 )
-ZONE = r" ?(?P<zone>Z|[A-Z]{3,4})? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
+_OFFSET = r"(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?(?: ?[\[(]?[A-Z][\w/ ]+[\])]?)?"
+"""A name after it, as in `+01:00[Europe/Rome]`, adds nothing."""
+ZONE = rf" ?(?P<zone>Z|[A-Z]{{3,4}})? ?(?:(?P<sign>[-+]){_OFFSET})?"
 STAMP = rf"^{DATE}(?:(?:[T_:-]|,? +){CLOCK}{ZONE})?$"
 ELAPSED = rf"^(?:(?P<days>\d{{1,5}}) days?,? )?{CLOCK}$"
 COMPACT = r"^((?:19|20)\d\d)-?(\d\d)-?(\d\d)[T_ ]?(\d\d)(\d\d)(\d\d)"
+YEARLESS = r"^(\d\d?[-/.]\d\d?|\d\d?[- ][A-Za-z]{3}|[A-Za-z]{3} +\d\d?)\.? +(\d\d?:\d\d)"
+YEAR_LAST = r"^(\w{3} \w{3} +\d\d?) (\d\d:\d\d:\d\d(?: [A-Z]{3,4})?) (\d{4})$"
+CENSORED = rf"^(?:([<≤])|[>≥])=? ?({NUMBER})$"
+"""A lab's result beyond what its method can measure."""
 
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
-_ODD_NUMBER = re.compile(rf"[($€£]?{NUMBER}[-)]?|[-+]?\d{{1,3}}(?:[ '\u00a0\u202f]\d{{3}})+(?:[.,]\d+)?")
-_STAMPS = re.compile(STAMP), re.compile(ELAPSED), re.compile(COMPACT)
+_ODD_NUMBER = re.compile(
+    rf"(?:[($€£]|[<>≤≥]=? ?)?{NUMBER}[-)]?|[-+]?\d{{1,3}}(?:[ '\u00a0\u202f]\d{{3}})+(?:[.,]\d+)?"
+)
+_STAMPS = re.compile(STAMP), re.compile(ELAPSED), re.compile(f"{COMPACT}|{YEARLESS}|{YEAR_LAST}")
 _MONTH = re.compile(r"(?i)jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz]")
 _STATE = re.compile(STATE)
 _WITH_UNIT = re.compile(WITH_UNIT)
@@ -73,13 +81,13 @@ def kind_of(cell: str) -> Kind:
 
 
 def _is_stamp(cell: str) -> bool:
-    dated, elapsed, compact = (pattern.match(cell) for pattern in _STAMPS)
-    if dated:
+    dated, elapsed, other = (pattern.match(cell) for pattern in _STAMPS)
+    if dated and not other:
         words = [part for part in dated.group("a", "b") if not part.isdigit()]
         if words:
             return len(words) == 1 and _MONTH.match(words[0]) is not None
         return len(dated["b"]) <= 2 and len(dated["c"]) != 3 and (" " not in cell or bool(dated["hour"]))
-    return bool(compact or (elapsed and ":" in cell))
+    return bool(other or (elapsed and ":" in cell))
 
 
 def safe_name(name: str) -> str:

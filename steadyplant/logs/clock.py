@@ -1,5 +1,6 @@
 """Which column of a table holds the time, and what the time of each row is."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
@@ -9,11 +10,11 @@ import polars as pl
 
 from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.base.names import match_names
-from steadyplant.logs.cells import Kind, kind_of
+from steadyplant.logs.cells import DATE, Kind, kind_of
 from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.sampling import find_sampling
 from steadyplant.logs.stamps import SECOND, SERIAL_1970, read_stamps
-from steadyplant.logs.table import Table
+from steadyplant.logs.table import Table, as_text
 from steadyplant.logs.time_names import SECONDS, is_time_name, may_be_time_name, parts, time_unit
 from steadyplant.logs.values import CellReader
 
@@ -58,15 +59,32 @@ def time_columns(table: Table, options: ReadOptions) -> list[list[str]]:
     if stamps or named:
         return stamps[:1] or named
     first = table.cells.columns[:1] if not table.header.line and table.cells.width > 1 else []
-    return [
-        [name] for name in numeric if (may_be_time_name(name) or name in first) and _counts_time(table, name)
-    ]
+    doubtful = [name for name in numeric if may_be_time_name(name) or name in first]
+    by_unit = [name for name in numeric if time_unit(table.header.units.get(name, ""))]
+    found = [[name] for name in doubtful if _counts_time(table, name)]
+    return found or [[name] for name in by_unit if _is_even(_first_values(table, name))][:1]
+
+
+def rising_column(table: Table) -> str | None:
+    """The first column, if it rises in every row as an uneven time would."""
+    values = _first_values(table, table.cells.columns[0])
+    rising = table.cells.width > 1 and len(values) >= 8 and np.all(np.diff(values) > 0)
+    return table.cells.columns[0] if rising else None
 
 
 def _variety(table: Table, time: list[str]) -> float:
     """The share of the first rows that have a time of their own."""
     cells = table.column(time[-1]).head(200).drop_nulls()
     return cells.n_unique() / max(len(cells), 1)
+
+
+def written_alike(table: Table, one: list[str], other: list[str]) -> bool:
+    """Whether two times have one form, as the times of several tags in one export do."""
+    forms = [
+        [(":" in cell, bool(re.search(DATE, cell))) for cell in (_first_cell(table, name) for name in time)]
+        for time in (one, other)
+    ]
+    return one[0] not in table.stamps or forms[0] == forms[1]
 
 
 def _first_cell(table: Table, name: str) -> str:
@@ -96,8 +114,7 @@ def _paired_stamps(table: Table) -> list[list[str]]:
 def _counts_time(table: Table, name: str) -> bool:
     """Whether a column with a doubtful name rises as time does: evenly, or from zero in the first columns."""
     unit = table.header.units.get(name)
-    values = table.labels(name).head(1000).str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
-    values = values[np.abs(values) < 1e19]
+    values = _first_values(table, name)
     if (unit and not time_unit(unit)) or len(values) < 2:
         return False
     steps = np.diff(values)
@@ -105,6 +122,23 @@ def _counts_time(table: Table, name: str) -> bool:
         table.header.line and name in table.cells.columns[:2] and values[0] == 0 and name != "T"
     ):
         return bool(np.mean(steps >= 0) > 0.6 and (values[0] == 0 or np.all(steps > 0) or np.all(steps < 0)))
+    if not _is_even(values):
+        return False
+    # With no name to go by, a time starts at zero, counts from an epoch, or has a round step.
+    step = float(np.mean(steps[steps < 1.5 * np.median(steps)]))
+    plausible = not 1.5 * step < values[0] < SERIAL_1970 or bool(np.std(steps) > 1e-3 * step)
+    return bool(table.header.line or plausible or abs(float(f"{step:.2e}") / step - 1) < 1e-4)
+
+
+def _first_values(table: Table, name: str) -> Array:
+    values = (
+        as_text(table.column(name).head(1000)).str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+    )
+    return values[np.abs(values) < 1e19]
+
+
+def _is_even(values: Array) -> bool:
+    steps = np.diff(values)
     sampling = find_sampling(values) if np.all(steps > 0) else None
     return sampling is not None and bool(np.mean(np.abs(steps / sampling.step - 1) < 0.1) > 0.8)
 

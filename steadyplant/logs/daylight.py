@@ -7,40 +7,60 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from steadyplant.base.arrays import Indices, Mask
+from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.errors import InputError
+from steadyplant.logs.advice import Remedy, UnsettledError
 from steadyplant.logs.clock import Clock
 
 _HOUR = 3600
 
 
-def in_zone(clock: Clock, series: Indices, zone: str, where: Callable[[int], str]) -> Clock:
-    """Local times -> true ones. The rows of each `series` (run and tag) are together, oldest first."""
+def in_zone(clock: Clock, series: Indices, zone: str, where: Callable[[int], str]) -> tuple[Clock, Indices]:
+    """Local times -> true ones, and the order of rows that puts the two passes one after the other.
+
+    The rows of each `series` (run and tag) are together, oldest first. A stamp may mark the start of its
+    interval or the end, and then the clock changes just after the hour. The reading with fewer faults holds.
+    """
     assert clock.origin is not None
     whole = np.floor(clock.seconds).astype(np.int64) + clock.origin
-    local = pl.Series(whole * 1000).cast(pl.Datetime("ms"))
-    try:
-        early = local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").dt.epoch("s")
-        late = local.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null").dt.epoch("s")
-    except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"The rules of {zone} are not known. Set `timezone` to a city in that zone."
-        ) from error
-    if early.has_nulls():
-        raise InputError(
-            f"{where(early.is_null().arg_true()[0])} does not exist in {zone}, where the clocks skip that "
-            "hour. Set the zone that the log was written in, or leave out `timezone`."
-        )
-    rows = (early != late).arg_true().to_numpy()
-    twice = pl.DataFrame(
-        {"time": clock.seconds[rows], "series": series[rows], "night": whole[rows] // 86_400}
+    on_the_hour = (whole % _HOUR == 0) & (clock.seconds % 1 == 0)
+
+    def faults(reading: tuple[Array, Indices]) -> int:
+        hours = pl.DataFrame({"series": series[on_the_hour], "time": (whole + reading[0])[on_the_hour]})
+        return int(np.isnan(reading[0]).sum()) + len(hours) - len(hours.unique())
+
+    shift, order = min(
+        (_shifts(whole - ending, clock, series, zone) for ending in (0, on_the_hour)), key=faults
     )
-    step = pl.col("time").diff()
-    stepped_back = (step < 0) | ((step == 0) & (pl.len() == 2))
-    second_pass = twice.select(stepped_back.fill_null(False).cum_max().over("series", "night")).to_series()
-    true = early.to_numpy().copy()
-    true[rows[second_pass.to_numpy()]] = late.to_numpy()[rows[second_pass.to_numpy()]]
-    return replace(clock, seconds=clock.seconds + (true - whole), zone=ZoneInfo(zone))
+    if np.isnan(shift).any():
+        raise UnsettledError(
+            f"{where(int(np.argmax(np.isnan(shift))))} does not exist in {zone}: clocks skip that hour.",
+            "Name the zone that the log was written in.",
+            [Remedy({"timezone": None}, "if the logger's clock does not change")],
+        )
+    return replace(clock, seconds=clock.seconds + shift, zone=ZoneInfo(zone)), order
+
+
+def _shifts(whole: Indices, clock: Clock, series: Indices, zone: str) -> tuple[Array, Indices]:
+    """True less local seconds, NaN in the hour that is skipped; and the order of the rows."""
+    local = pl.Series(whole * 1000).cast(pl.Datetime("ms")).dt
+    try:
+        early = local.replace_time_zone(zone, ambiguous="earliest", non_existent="null").dt.epoch("s")
+        late = local.replace_time_zone(zone, ambiguous="latest", non_existent="null").dt.epoch("s")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"The rules of {zone} are not known. Name a city in that zone.") from error
+    rows = (early != late).arg_true().to_numpy()
+    night = np.cumsum(
+        (np.diff(series[rows], prepend=-1) != 0) | (np.diff(whole[rows] // 86_400, prepend=0) != 0)
+    )
+    step = pl.col("time").diff().fill_null(1)
+    # Rows that were sorted by local time never step back: each stamp comes twice running.
+    again = pl.when((step < 0).any()).then((step < 0).cum_max()).otherwise(step == 0).over("night")
+    second = pl.DataFrame({"time": clock.seconds[rows], "night": night}).select(again).to_series().to_numpy()
+    true, order = early.cast(pl.Float64).to_numpy().copy(), np.arange(len(whole))
+    true[rows[second]] = late.to_numpy()[rows[second]]
+    order[rows] = rows[np.lexsort((second, night))]
+    return true - whole, order
 
 
 def clock_changes(clock: Clock, series: Indices) -> Mask:

@@ -7,7 +7,7 @@ from steadyplant.base.arrays import Array
 from steadyplant.logs.log import Column
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.sampling import find_sampling, same_step
-from steadyplant.logs.suspects import find_decimal_slip, find_sentinel, find_stuck
+from steadyplant.logs.suspects import find_decimal_slip, find_sentinels, find_stuck
 from steadyplant.logs.values import Signal
 
 
@@ -24,15 +24,21 @@ def describe_column(name: str, signal: Signal, options: ReadOptions, notes: list
     if signal.states:
         counts = ", ".join(f"{word} ({count})" for word, count in signal.states.most_common(5))
         notes.append(f"{name!r} is missing where it says {counts}.")
+    if signal.censored:
+        counts = ", ".join(f"{word} ({count})" for word, count in signal.censored.most_common(5))
+        notes.append(
+            f"{name!r} says {counts}. Such a value counts as its limit, or as half a lower limit if the "
+            "column is never negative (`missing_values`)."
+        )
     if np.isnan(low):
         notes.append(f"{name!r} has no values.")
         return Column(name=name, unit=signal.unit, missing=missing, states=signal.states)
 
-    sentinel = find_sentinel(values, low, high)
-    if sentinel is not None:
+    sentinels = find_sentinels(values, low, high)
+    for sentinel in sentinels:
         notes.append(
-            f"{name!r} is {sentinel:g} in {np.sum(values == sentinel)} row(s), which looks like a code for "
-            f"no measurement. `missing_values={sentinel:g}` marks it missing."
+            f"{name!r} is {sentinel:.10g} in {np.sum(values == sentinel)} row(s), which looks like a code "
+            f"for no measurement. `missing_values={sentinel:.10g}` marks it missing."
         )
     if low == high and len(values) - missing > 2:
         notes.append(f"{name!r} stays at {low:.10g} throughout: a constant, or a stuck sensor.")
@@ -54,7 +60,8 @@ def describe_column(name: str, signal: Signal, options: ReadOptions, notes: list
         states=signal.states,
         min=low,
         max=high,
-        sentinel=sentinel,
+        sentinel=sentinels[0] if sentinels else None,
+        more_sentinels=sentinels[1:],
     )
 
 

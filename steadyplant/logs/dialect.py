@@ -8,6 +8,7 @@ from io import BytesIO
 
 from steadyplant.errors import InputError, LimitError
 from steadyplant.logs import limits
+from steadyplant.logs.advice import Remedy, UnsettledError
 from steadyplant.logs.cells import SEPARATORS, VALUES, Kind, kind_of, split
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.time_names import is_time_name
@@ -15,6 +16,8 @@ from steadyplant.logs.time_names import is_time_name
 _HEAD_LINES = 300
 _HEAD_BYTES = 100_000
 _LINE_BYTES = 500_000
+
+SEPARATOR_REMEDIES = [Remedy({"separator": name}, "if that parts the cells") for name in SEPARATORS]
 
 GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 """A number whose one mark could be decimal or could group thousands."""
@@ -25,6 +28,8 @@ class Line:
     number: int
     """From 1, as an editor counts."""
     cells: list[str]
+    quoted: bool = False
+    """Whether its first cell is in quotes, and its last is not."""
 
     @cached_property
     def kinds(self) -> list[Kind]:
@@ -72,6 +77,10 @@ class Shape:
 
     def fits(self, line: Line) -> bool:
         pairs = list(zip(self.kinds, line.kinds, strict=False))
+        # Beside a tag's name, the value may be a word.
+        tagged = Kind.WORD in self.kinds and len(line.cells) == len(self.kinds) and line.values
+        if tagged and [pair for pair in pairs if pair[0] is not pair[1]] == [(Kind.NUMBER, Kind.WORD)]:
+            return True
         if any(found is Kind.WORD and usual is not Kind.WORD for usual, found in pairs[: self.lead + 1]):
             return False
         if self.kinds[self.lead] is Kind.STAMP:
@@ -93,30 +102,34 @@ class Dialect:
     above: list[Line]
     """The lines above the data that are not blank."""
     data_line: int
+    rows: list[Line]
+    """The first lines of data."""
 
 
-def sniff(text: bytes, options: ReadOptions, notes: list[str]) -> Dialect:
+def sniff(text: bytes, options: ReadOptions) -> Dialect:
     head = _head(text, max(options.header_line or 0, options.data_line or 0))
     if not head:
         raise InputError("The file is empty. Export the log again.")
     name = options.separator or _separator(head)
-    lines = [Line(number, split(line, SEPARATORS[name])) for number, line in head.items()]
+    lines = [
+        Line(number, split(line, SEPARATORS[name]), line[0] == '"' != line[-1])
+        for number, line in head.items()
+    ]
     limits.check_limit(max(len(line.cells) for line in lines), limits.MAX_COLUMNS, "columns")
     lines = [line for line in lines if line.filled]
     earliest = options.data_line or max(options.header_line or 0, options.unit_line or 0) + 1
     body = [line for line in lines if line.number >= earliest]
     if not any(line.values for line in body):
-        raise InputError(
-            "The file has no rows of numbers near its top. Export the log as CSV with its data, "
-            "or set `separator` or `data_line`."
+        later = re.search(rb'(?m)^(?:[ "]*[-+]?\d.*\n){3}', text[: 20 * _HEAD_BYTES])
+        start = text.count(b"\n", 0, later.start()) + 1 if later else None
+        remedies = [Remedy({"data_line": start}, "if the data start there"), *SEPARATOR_REMEDIES]
+        raise UnsettledError(
+            "The file has no rows of numbers near its top.", "Export the log as CSV with its data.", remedies
         )
     shape = Shape.of(body)
     start = options.data_line or _first_row(body, shape, named=options.header_line is not None)
-    decimal = options.decimal or _decimal([line for line in body if line.number >= start], name)
-    if (name, decimal) != ("comma", "point") and len(shape.kinds) > 1:
-        notes.append(
-            f"The separator is the {name} and the decimal mark the {decimal} (`separator`, `decimal`)."
-        )
+    rows = [line for line in body if line.number >= start]
+    decimal = options.decimal or _decimal(rows, name)
     above = [line for line in lines if line.number < start]
     if name == "space":  # Names with a space in them are often set further apart.
         aligned = (Line(line.number, re.split(r"\s{2,}", head[line.number].strip())) for line in above)
@@ -124,7 +137,7 @@ def sniff(text: bytes, options: ReadOptions, notes: list[str]) -> Dialect:
             new if len(new.cells) == len(shape.kinds) != len(old.cells) else old
             for old, new in zip(above, aligned, strict=True)
         ]
-    return Dialect(SEPARATORS[name], "," if decimal == "comma" else ".", shape, above, start)
+    return Dialect(SEPARATORS[name], "," if decimal == "comma" else ".", shape, above, start, rows)
 
 
 def _head(text: bytes, skipped: int) -> dict[int, str]:
@@ -179,7 +192,9 @@ def _separator(head: dict[int, str]) -> str:
 def _first_row(lines: list[Line], shape: Shape, named: bool) -> int:
     rows = [line for line in lines if shape.fits(line)]
     if not rows:
-        raise InputError("No line looks like a row of data. Set `separator` and `data_line`.")
+        raise UnsettledError(
+            "No line looks like a row of data.", "Export the log as CSV.", SEPARATOR_REMEDIES
+        )
     # A date or a count above the header can pass for a row, but not for several full ones.
     full = [row.number for row in rows if row.filled > len(shape.kinds) / 2][:4] or [rows[0].number]
     headers = (line.number for line in lines if not line.values and shape.could_name(line))

@@ -30,6 +30,11 @@ class Column(Schema):
     sentinel: float | None = Field(
         None, description="A value in it that looks like a code for no measurement."
     )
+    more_sentinels: list[float] = Field([], description="Further such values.")
+
+    @property
+    def sentinels(self) -> list[float]:
+        return [] if self.sentinel is None else [self.sentinel, *self.more_sentinels]
 
 
 class Run(Schema):

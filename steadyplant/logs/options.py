@@ -5,16 +5,27 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field
 
-from steadyplant.base.names import match_names
+from steadyplant.base.names import find_name, match_names, plain
 from steadyplant.base.schema import Schema
 
 NONE = "none"
 """In place of a column's name: the file has no such column."""
 
 SampleTime = Annotated[float, Field(ge=1e-12, le=1e12)]
-Zone = Annotated[
-    str, AfterValidator(lambda name: match_names([name], sorted(available_timezones()), "zone")[0])
-]
+
+
+def _zone(name: str) -> str:
+    """`Rome` is `Europe/Rome`."""
+    zones = sorted(available_timezones())
+    cities = [zone for zone in zones if plain(zone).endswith("/" + plain(name).replace(" ", "_"))]
+    return (
+        cities[0]
+        if len(cities) == 1 and not find_name(name, zones)
+        else match_names([name], zones, "zone")[0]
+    )
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
 
 
 class ReadOptions(Schema):
@@ -35,7 +46,7 @@ class ReadOptions(Schema):
         None, description="Where time steps back: start a new run, or sort the rows."
     )
 
-    sheet: str | None = Field(None, description="The sheet of a workbook.")
+    sheet: str | None = Field(None, description="The sheet of a workbook, or an array of a MATLAB file.")
     encoding: Literal["utf_8", "utf_16", "utf_16_le", "cp1250", "cp1251", "cp1252", "cp932", "gbk"] | None = (
         Field(None, description="The encoding of the text.")
     )

@@ -1,7 +1,8 @@
-"""Uploaded files -> one log: text -> table -> sheet for each file, then all their runs together."""
+"""Files and frames -> one log: a table and then a sheet for each, then all their runs together."""
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ from steadyplant.base.frames import Table, to_frame
 from steadyplant.base.names import find_name, listing, match_names, same_unit
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
+from steadyplant.logs.advice import Remedy, UnsettledError, advise
 from steadyplant.logs.describe import describe_column, describe_sampling
+from steadyplant.logs.dialect import SEPARATOR_REMEDIES
+from steadyplant.logs.files import Content, to_table, unpacked
 from steadyplant.logs.log import Log, LogSummary, Run
-from steadyplant.logs.options import ReadOptions
+from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.sheet import Sheet, read_sheet
-from steadyplant.logs.table import as_text, read_table
-from steadyplant.logs.text import to_text, unpack
+from steadyplant.logs.table import as_text
 from steadyplant.logs.values import Signal
 
 Data = Log | File | Table | Sequence[File | Table]
@@ -37,20 +40,27 @@ def as_log(data: Data, options: ReadOptions | None = None) -> Log:
     )
 
 
-def _named(source: Any, name: str) -> tuple[str, bytes]:
+def _named(source: Any, name: str) -> tuple[str, Content]:
     if isinstance(source, str | PathLike):
         return Path(source).name, read(source)
-    return name, source if isinstance(source, bytes) else to_frame(source).write_csv().encode()
+    return name, source if isinstance(source, bytes) else to_frame(source)
 
 
-def read_log(files: Sequence[tuple[str, bytes]], options: ReadOptions) -> Log:
+def read_log(files: Sequence[tuple[str, Content]], options: ReadOptions) -> Log:
     """Read (name, content) pairs, each holding one or more runs."""
+    try:
+        return _read(files, options)
+    except UnsettledError as error:
+        refusal = error.with_traceback(None)  # Its frames hold all that was read.
+    raise InputError(advise(refusal, options, partial(_read, files)))
+
+
+def _read(files: Sequence[tuple[str, Content]], options: ReadOptions) -> Log:
     if not files:
-        raise InputError("There is no file. Send the log as `file`.")
+        raise InputError("There is no log. Give at least one file or table.")
     limits.check_limit(len(files), limits.MAX_FILES, "files")
     notes: list[str] = []
-    names = [name[:200] for name, _ in files]
-    sheets = _read_sheets(names, [data for _, data in files], options, notes)
+    names, sheets = _read_sheets([(name[:200], content) for name, content in files], options, notes)
     signals = _joined(names, sheets, notes)
     match_names([*options.text_columns, *options.number_columns], list(signals), "column")
     match_names(
@@ -62,9 +72,10 @@ def read_log(files: Sequence[tuple[str, bytes]], options: ReadOptions) -> Log:
     runs, times = _runs(names, sheets)
     columns = [describe_column(name, signal, options, notes) for name, signal in signals.items()]
     if all(column.min is None for column in columns):
-        raise InputError(
-            f"{listing(names)}: no column besides the time holds numbers. Check `separator` and `decimal`, "
-            "or export the log with its values."
+        raise UnsettledError(
+            f"{listing(names)}: no column besides the time holds numbers.",
+            "Export the log with its values.",
+            [*SEPARATOR_REMEDIES, Remedy({"time_column": NONE}, "if that column is a signal")],
         )
     if texts := [column.name for column in columns if column.kind == "text"]:
         notes.append(f"{listing(texts)}: text, which can select rows but not be modelled (`number_columns`).")
@@ -86,22 +97,25 @@ def read_log(files: Sequence[tuple[str, bytes]], options: ReadOptions) -> Log:
 
 
 def _read_sheets(
-    names: list[str], contents: list[bytes], options: ReadOptions, notes: list[str]
-) -> list[Sheet]:
-    limits.check_limit(sum(map(len, contents)), limits.MAX_BYTES, "bytes")
-    sheets, size, rows = [], 0, 0
+    files: list[tuple[str, Content]], options: ReadOptions, notes: list[str]
+) -> tuple[list[str], list[Sheet]]:
+    limits.check_limit(
+        sum(len(data) for _, data in files if isinstance(data, bytes)), limits.MAX_BYTES, "bytes"
+    )
+    names, sheets, rows, cells = [], [], 0, 0
     noted: dict[str, list[str]] = {}
-    for name, data in zip(names, contents, strict=True):
+    for name, content in unpacked(files, notes):
         own: list[str] = []
         try:
-            data = unpack(data, limits.MAX_BYTES - size)
-            size += len(data)
-            limits.check_limit(size, limits.MAX_BYTES, "bytes unpacked")
-            sheet = read_sheet(read_table(to_text(data, options, own), options, own), options, own)
+            sheet = read_sheet(to_table(name, content, options, own), options, own)
             rows += len(sheet.clock.seconds)
+            cells += len(sheet.clock.seconds) * len(sheet.signals)
             limits.check_shape(rows, len(sheet.signals))
+            limits.check_limit(cells, limits.MAX_CELLS, "cells (rows times columns)")
         except InputError as error:
-            raise type(error)(f"{name}: {error}" if name else str(error)) from error
+            error.args = (f"{name}: {error}" if name else str(error),)
+            raise
+        names.append(name)
         sheets.append(sheet)
         for note in own:
             noted.setdefault(note, []).append(name)
@@ -110,8 +124,15 @@ def _read_sheets(
     ]
     counted = [name for name, sheet in zip(names, sheets, strict=True) if sheet.counted]
     if 0 < len(counted) < len(sheets):
-        raise InputError(f"{listing(counted)} has no time column, but other files do. Set `sample_time`.")
-    return sheets
+        step = describe_sampling(
+            [np.unique(sheet.clock.seconds) for sheet in sheets if not sheet.counted], []
+        )[0]
+        raise UnsettledError(
+            f"{listing(counted)} has no time column, but other files do.",
+            "Give each file one.",
+            [Remedy({"sample_time": step}, "if its rows are as far apart as theirs")],
+        )
+    return names, sheets
 
 
 def _joined(names: list[str], sheets: list[Sheet], notes: list[str]) -> dict[str, Signal]:
@@ -134,8 +155,8 @@ def _joined(names: list[str], sheets: list[Sheet], notes: list[str]) -> dict[str
             found.setdefault(name, {})[i] = signal
     heights = [len(sheet.clock.seconds) for sheet in sheets]
     limits.check_shape(sum(heights), len(found))
-    if partial := [name for name, parts in found.items() if len(parts) < len(sheets)]:
-        notes.append(f"{listing(partial)}: not in every file, and missing where absent.")
+    if patchy := [name for name, parts in found.items() if len(parts) < len(sheets)]:
+        notes.append(f"{listing(patchy)}: not in every file, and missing where absent.")
     return {name: _end_to_end(name, parts, heights) for name, parts in found.items()}
 
 
@@ -150,7 +171,8 @@ def _end_to_end(name: str, parts: dict[int, Signal], heights: list[int]) -> Sign
     if any(piece.dtype == pl.String for piece in pieces):
         pieces = [as_text(piece.fill_nan(None)) if piece.dtype == pl.Float64 else piece for piece in pieces]
     states = sum((part.states for part in parts.values()), Counter[str]())
-    return Signal(pl.concat(pieces), units[0] if units else None, states)
+    censored = sum((part.censored for part in parts.values()), Counter[str]())
+    return Signal(pl.concat(pieces), units[0] if units else None, states, censored)
 
 
 def _runs(names: list[str], sheets: list[Sheet]) -> tuple[list[Run], list[Array]]:

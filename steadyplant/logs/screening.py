@@ -69,12 +69,13 @@ def screen(
     left_out = Counter({"not selected": int(np.sum(~keep))})
     values = np.empty((len(keep), len(inputs + outputs)), order="F")
     written = np.empty((len(keep), len(inputs)), bool, order="F")
-    sentinels = {column.name: column.sentinel for column in log.summary.columns}
+    sentinels = {column.name: column.sentinels for column in log.summary.columns}
     for i, name in enumerate(inputs + outputs):
         values[:, i] = log.frame.get_column(name).to_numpy()
-        if sentinels[name] is not None and selection.suspect_values == "leave_out":
-            values[values[:, i] == sentinels[name], i] = np.nan
-            notes.append(f"{name!r} counts as missing where it is {sentinels[name]:g} (`suspect_values`).")
+        if sentinels[name] and selection.suspect_values == "leave_out":
+            values[np.isin(values[:, i], sentinels[name]), i] = np.nan
+            codes = " or ".join(f"{code:.10g}" for code in sentinels[name])
+            notes.append(f"{name!r} counts as missing where it is {codes} (`suspect_values`).")
     for i, name in enumerate(inputs):
         written[:, i] = log.frame.get_column(name).is_not_null().to_numpy()
     u, y = values[:, : len(inputs)], values[:, len(inputs) :]

@@ -10,7 +10,8 @@ from steadyplant.base.arrays import Indices
 from steadyplant.base.names import listing
 from steadyplant.errors import InputError
 from steadyplant.logs import limits, tags
-from steadyplant.logs.clock import Clock, read_clock, time_columns
+from steadyplant.logs.advice import Remedy, UnsettledError
+from steadyplant.logs.clock import Clock, read_clock, rising_column, time_columns, written_alike
 from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.sampling import find_sampling
 from steadyplant.logs.table import Table
@@ -45,11 +46,8 @@ class Sheet:
 def read_sheet(table: Table, options: ReadOptions, notes: list[str]) -> Sheet:
     times = time_columns(table, options)
     time = times[0] if times else []
-    layout = tags.find_long_layout(table, time, options)
     if options.layout == "pairs":
-        table, time, layout = _stacked(table, times), ["time"], tags.LongLayout("tag", "value")
-    elif not layout:
-        _refuse_time_per_tag(table, times)
+        table, time = _stacked(table, times), ["time"]
 
     step = options.sample_time or (None if time else table.header.sample_time)
     if time:
@@ -62,6 +60,14 @@ def read_sheet(table: Table, options: ReadOptions, notes: list[str]) -> Sheet:
             f"rows are {step:g} s apart" if step else "samples are counted, and every time is in samples"
         )
         notes.append(f"There is no time column, so {spacing} (`sample_time`, `time_column`).")
+        if not step and options.time_column is None and (rising := rising_column(table)):
+            notes.append(f"{rising!r} rises in every row and may be the time (`time_column={rising}`).")
+
+    layout = tags.find_long_layout(table, time, clock.seconds, options)
+    if options.layout == "pairs":
+        layout = tags.LongLayout("tag", "value")
+    elif not layout:
+        _refuse_time_per_tag(table, times)
 
     taken = [*time, layout.tag, layout.value] if layout else time
     run_column = find_run_column(table, clock.seconds if time else None, taken, options)
@@ -103,11 +109,15 @@ def _refuse_time_per_tag(table: Table, times: list[list[str]]) -> None:
             set(table.cells.columns[first:later]) - clocks and set(table.cells.columns[later:]) - clocks
         )
         differs = table.labels(time[-1]).ne_missing(table.labels(times[0][-1]))
-        if owns_signals and differs.any():
-            raise InputError(
+        if owns_signals and differs.any() and written_alike(table, times[0], time):
+            raise UnsettledError(
                 f"{table.where(differs.arg_true()[0], time[0])} is another time than {times[0][0]!r} has in "
-                "that row. Set `layout=pairs` if each tag belongs to the time on its left, or name the time "
-                "of the whole row in `time_column`."
+                "that row.",
+                "Export the log with one time column.",
+                [
+                    Remedy({"layout": "pairs"}, "if each tag belongs to the time on its left"),
+                    Remedy({"time_column": times[0][0]}, "if that is the time of the whole row"),
+                ],
             )
 
 
@@ -122,7 +132,11 @@ def _stacked(table: Table, times: list[list[str]]) -> Table:
             stamp = pl.concat_str([table.labels(part) for part in time], separator=" ")
             frames.append(pl.select(time=stamp, tag=pl.lit(name), value=table.labels(name), line=table.lines))
     if not frames:
-        raise InputError("`layout=pairs` needs a time column before the tags. Name each such column `time`.")
+        raise UnsettledError(
+            "The layout in pairs needs a time column before the tags.",
+            "Name each such column 'time'.",
+            [Remedy({"layout": None}, "if the tags share their rows")],
+        )
     frame = pl.concat(frames).filter(pl.col("time").is_not_null() | pl.col("value").is_not_null())
     first = times[0][0]
     units = {**table.header.units, "time": table.header.units.get(first) or parts(first)[1] or ""}
@@ -223,10 +237,16 @@ def _at_sample_time(line: Timeline, step: float, known: float | None, notes: lis
     if sampling is None or sampling.ticks is None or abs((known or sampling.step) / step - 1) < 0.05:
         return line
     if not line.clock.unit_guessed:
-        raise InputError(
-            f"`sample_time` is {step:g} s, but the stamps in {line.time_column!r} are {sampling.step:g} s "
-            "apart. Leave it out (a model can have its own `sample_time`), or set `time_column=none` to "
-            "count rows."
+        raise UnsettledError(
+            f"The sample time is given as {step:g} s, but the stamps in {line.time_column!r} are "
+            f"{sampling.step:g} s apart.",
+            "Leave it out.",
+            [
+                Remedy(
+                    {"sample_time": None}, "to go by the stamps, since a model can have its own sample time"
+                ),
+                Remedy({"time_column": NONE}, "to count the rows instead"),
+            ],
         )
     notes.append(f"{line.time_column!r} states no unit and is scaled so that rows are {step:g} s apart.")
     return replace(line, clock=Clock(line.time * (step / sampling.step)))

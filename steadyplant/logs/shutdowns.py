@@ -14,6 +14,8 @@ from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.logs.suspects import is_noisy, stretches
 
 _LEAST_ROWS = 20
+_LEAST_RUNNING = 50
+"""Rows that show the operating range, where a shutdown fills most of the log."""
 _LEAST_MOVES = 6
 _LEAST_SWINGS = 4
 
@@ -24,20 +26,35 @@ def find_shutdowns(inputs: Array, outputs: Array, from_rest: Mask) -> Mask:
     `inputs` and `outputs` are (rows, signals) with NaN where missing. `from_rest` marks the rows at which
     an experiment may start from rest.
     """
-    down = np.zeros(len(inputs), bool)
     if len(inputs) < 5 * _LEAST_ROWS:
-        return down
-    drives = _filled(inputs)
+        return np.zeros(len(inputs), bool)
+    drives, responses = _filled(inputs), _filled(outputs)
+    down = _shutdowns(drives, responses, from_rest, 0.8)
+    if not down.any() and len(inputs) > 5 * _LEAST_RUNNING:
+        down = _shutdowns(drives, responses, from_rest, 1 - _LEAST_RUNNING / len(inputs))
+        down &= down.mean() > 0.5
+    if len(stretches(down)[0]) > 5:  # A plant that is off so often and so long is meant to be.
+        return down & (down.mean() <= 0.35)
+    # Most of a log may be a second load, at which the plant is operated too.
+    operated = down.mean() > 0.5 and all(
+        any(_swings(x[down]) >= _LEAST_SWINGS for x in signals) for signals in (drives, responses)
+    )
+    return down & (not operated)
+
+
+def _shutdowns(drives: list[Array], responses: list[Array], from_rest: Mask, top: float) -> Mask:
+    """`top` is a quantile of the signals that lies in their operating range."""
+    down = np.zeros(len(from_rest), bool)
     # An input switches off promptly, while an output spends many rows on its way.
     levels = (
-        _Levels.of(u * np.sign(np.quantile(u, 0.8) + np.quantile(u, 0.2)), on_its_way=0.1) for u in drives
+        _Levels.of(u * np.sign(np.quantile(u, [top, 1 - top]).sum()), top, on_its_way=0.1) for u in drives
     )
     causes = [
         cause for cause in levels if cause and cause.fallen and cause.distance >= (0.5 if cause.zero else 1.5)
     ]
-    for y in _filled(outputs):
-        down |= _drop_outs(y, drives)
-        for response in _Levels.of(y, on_its_way=0.5), _Levels.of(-y, on_its_way=0.5):
+    for y in responses:
+        down |= _drop_outs(y, drives, top)
+        for response in _Levels.of(y, top, on_its_way=0.5), _Levels.of(-y, top, on_its_way=0.5):
             if response and response.distance >= 1:
                 # Only a stopped flow explains an output that rises, as when cooling is lost.
                 clear = [cause for cause in causes if cause.zero or response.fallen]
@@ -49,8 +66,7 @@ def find_shutdowns(inputs: Array, outputs: Array, from_rest: Mask) -> Mask:
     for start, end in zip(starts, ends, strict=True):
         if from_rest[start] and not any(np.ptp(u[start : start + _LEAST_ROWS]) for u in drives):
             down[start:end] = False
-    # A plant that is off for this much of its log is meant to be.
-    return down & (down.mean() <= (0.5 if len(starts) <= 5 else 0.35))
+    return down
 
 
 @dataclass(frozen=True)
@@ -71,9 +87,9 @@ class _Levels:
     """Whether the far level is zero, as a flow is when it stops."""
 
     @classmethod
-    def of(cls, x: Array, on_its_way: float) -> "_Levels | None":
+    def of(cls, x: Array, quantile: float, on_its_way: float) -> "_Levels | None":
         """Values within the share `on_its_way` of the climb from the far level do not count as operation."""
-        floor, top = np.quantile(x, [min(0.01, _LEAST_ROWS / len(x)), 0.8])
+        floor, top = np.quantile(x, [min(0.01, _LEAST_ROWS / len(x)), quantile])
         operating = x[x > floor + on_its_way * (top - floor)]
         if top <= floor or not len(operating):
             return None
@@ -127,15 +143,19 @@ def _is_unexplained(drives: list[Array], core: Indices, outside: Mask) -> bool:
     return any(still) or all(as_usual)
 
 
-def _drop_outs(y: Array, drives: list[Array]) -> Mask:
+def _drop_outs(y: Array, drives: list[Array], top: float) -> Mask:
     """Stretches at zero or at the lowest value, entered by a leap that the running plant never makes."""
     down = np.zeros(len(y), bool)
     steps = np.abs(np.diff(y))
-    for still in np.abs(y) < 0.03 * np.quantile(np.abs(y), 0.8), y == y.min():
+    for still in np.abs(y) < 0.03 * np.quantile(np.abs(y), top), y == y.min():
         starts, ends = stretches(still)
         long = ends - starts >= _LEAST_ROWS
         running = steps[~still[1:] & ~still[:-1]]
-        if not (long.any() and np.count_nonzero(running) > len(y) / 4 and _is_operated(drives, y, ~still)):
+        if not (
+            long.any()
+            and np.count_nonzero(running) > 1.25 * (1 - top) * len(y)
+            and _is_operated(drives, y, ~still)
+        ):
             continue
         fastest = np.quantile(running, 0.999)
         for start, end in zip(starts[long], ends[long], strict=True):

@@ -39,7 +39,7 @@ def read_signals(
         if unit and column.unit and not same_unit(unit, column.unit):
             raise InputError(f"The file has {found!r} in {column.unit}, but the model in {unit}. Convert it.")
         numbers = log.frame.get_column(found).to_numpy()
-        return np.where(numbers == column.sentinel, np.nan, numbers)
+        return np.where(np.isin(numbers, column.sentinels), np.nan, numbers)
 
     record = Record(time, np.empty((len(time), len(inputs))), np.full((len(time), len(outputs)), np.nan))
     for i, name in enumerate(inputs):

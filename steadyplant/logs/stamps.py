@@ -1,14 +1,18 @@
 """Dates and times of day, as text -> nanoseconds."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from steadyplant.base.names import listing
 from steadyplant.errors import InputError
-from steadyplant.logs.cells import COMPACT, ELAPSED, STAMP
+from steadyplant.logs.advice import Remedy, UnsettledError
+from steadyplant.logs.cells import COMPACT, ELAPSED, STAMP, YEAR_LAST, YEARLESS
 from steadyplant.logs.options import ReadOptions
+from steadyplant.logs.zones import meanings
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
@@ -48,19 +52,28 @@ def read_stamps(
     sample = text.drop_nulls().head(50)
     if (plain := _plain_iso(text, sample)) is not None:
         return Stamps(plain, dated=True)
-    if sample.str.contains(COMPACT).any():
+    year = 0
+    if sample.str.contains(YEARLESS).any():
+        leap = text.str.contains(r"(?i)^(?:29\W+(?:0?2|feb)|(?:0?2|feb)\W+29)\W").any()
+        text, year = text.str.replace(YEARLESS, f"$1/{2001 - leap} $2"), (365 + leap) * DAY
+        notes.append("The dates have no year, so times count from the first row.")
+    elif sample.str.contains(YEAR_LAST).any():
+        text = text.str.replace(YEAR_LAST, "$1 $3 $2")
+    elif sample.str.contains(COMPACT).any():
         text = text.str.replace(COMPACT, "$1-$2-$3 $4:$5:$6")
     # `18.00.00` could be a date, but for its month.
     elif sample.str.contains(r"^\d+:| days?|^\d\d?\.00\.\d\d$").any():
         return _times_of_day(text, options, notes)
 
     parts = text.str.extract_groups(STAMP).struct.unnest()
-    offset = _offset(parts, where)
+    offset, known = _offset(parts, options, where, notes)
     clock = parts.select((_clock(limit=24) - offset.fill_null(0) * SECOND).alias("clock")).to_series()
     orders = _possible_orders(parts, options)
     readings = {order: _days(parts, order) * DAY + clock for order in orders}
     most = max(reading.count() for reading in readings.values())
     readings = {order: reading for order, reading in readings.items() if reading.count() == most}
+    if year:
+        readings = {order: _unwrapped(reading, year) for order, reading in readings.items()}
     if most and len(readings) > 1:
         readings = _likely(readings, serial_days, dotted=sample.str.contains(r"^\d+\.").all())
 
@@ -68,15 +81,17 @@ def read_stamps(
     differing = [other for _, other in others if not other.equals(first)]
     if any(not (other - other.min()).equals(first - first.min()) for other in differing):
         row = (first != differing[0]).arg_true()[0]
-        raise InputError(
+        raise UnsettledError(
             f"{where(row)} can be read {' or '.join(_ORDERS[order] for order in readings)}, and no other "
-            f"date settles it. Set `date_order` to {' or '.join(f'`{order}`' for order in readings)}."
+            "date settles it.",
+            "Export the dates as year-month-day.",
+            [Remedy({"date_order": order}, f"for {_ORDERS[order]}") for order in readings],
         )
     if differing:
         notes.append("Day and month cannot be told apart, which changes no time between rows (`date_order`).")
     elif len(orders) > 1:
         notes.append(f"Dates are read {_ORDERS[order]} (`date_order`).")
-    return Stamps(first, dated=not differing, offset=offset.drop_nulls()[0] if offset.count() else None)
+    return Stamps(first, dated=not (differing or year), offset=offset.drop_nulls()[0] if known else None)
 
 
 def _plain_iso(text: pl.Series, sample: pl.Series) -> pl.Series | None:
@@ -123,25 +138,46 @@ def _times_of_day(text: pl.Series, options: ReadOptions, notes: list[str]) -> St
         parts = text.str.extract_groups(ELAPSED).struct.unnest()
         since = _clock(limit=100_000) + _number("days").fill_null(0) * DAY
         clock = parts.select(pl.when(pl.col("hour").is_not_null()).then(since)).to_series()
-    # The clock starts again at midnight, or on the hour: forwards, or backwards if the newest row is first.
-    period = DAY // 24 if in_minutes else DAY
+    return Stamps(_unwrapped(clock, DAY // 24 if in_minutes else DAY), dated=False)
+
+
+def _unwrapped(clock: pl.Series, period: int) -> pl.Series:
+    """A clock that starts again each period goes on: forwards, or backwards if the newest row is first."""
     steps = clock.forward_fill().diff().fill_null(0).to_numpy()
     wraps = np.where((np.abs(steps) > period * 0.75) & (np.abs(steps) < period), -np.sign(steps), 0)
     wraps[wraps != np.sign(np.sign(steps[wraps == 0]).sum() + 0.5)] = 0
-    return Stamps(clock + pl.Series(np.cumsum(wraps) * period), dated=False)
+    return clock + pl.Series(np.cumsum(wraps) * period)
 
 
-def _offset(parts: pl.DataFrame, where: Callable[[int], str]) -> pl.Series:
-    """Seconds east of UTC. Names like `CST` mean several zones, so they count as no offset."""
+def _offset(
+    parts: pl.DataFrame, options: ReadOptions, where: Callable[[int], str], notes: list[str]
+) -> tuple[pl.Series, bool]:
+    """Seconds east of UTC; or, with false, east of the first row's zone, which is unknown."""
     size = _number("zone_hour") * 3600 + _number("zone_minute").fill_null(0) * 60
     signed = pl.when(pl.col("sign") == "-").then(-size).otherwise(size)
     offset = parts.select(signed.fill_null(pl.when(pl.col("zone").is_in(["Z", "UTC"])).then(0))).to_series()
+    known = offset.count() > 0
+    names = parts["zone"].drop_nulls().unique(maintain_order=True).to_list()
+    # One name all year may only label local time, so a `timezone` overrides it.
+    if not known and len(names) > bool(options.timezone):
+        years = [
+            int(part)
+            for part in parts.select("a", "c").drop_nulls().row(0)
+            if re.fullmatch(r"(19|20)\d\d", part)
+        ]
+        found = meanings(names, years[0] if years else 2020, options.timezone)
+        known = bool(found) and all(other == found[0] for other in found)
+        shifts = [{name: east - one[names[0]] * (not known) for name, east in one.items()} for one in found]
+        if shifts and all(other == shifts[0] for other in shifts):
+            offset = parts["zone"].replace_strict(shifts[0], default=None, return_dtype=pl.Int64)
+        elif len(names) > 1:
+            notes.append(f"The zones {listing(names)} are unknown or ambiguous, and ignored (`timezone`).")
     without = offset.is_null() & parts["a"].is_not_null()
     if offset.count() and without.any():
         raise InputError(
             f"{where(without.arg_true()[0])} has no UTC offset, but other stamps do. Give all one."
         )
-    return offset
+    return offset, known
 
 
 def _possible_orders(parts: pl.DataFrame, options: ReadOptions) -> list[str]:

@@ -4,10 +4,22 @@ import numpy as np
 
 from steadyplant.base.arrays import Array, Indices, Mask
 
-_SENTINELS = {-99.0, -99.9, -99.99, -200.0, -32768.0, -32767.0, 32767.0, 65535.0} | {
+_SENTINELS = {
+    -99.0,
+    -99.9,
+    -99.99,
+    -200.0,
+    -32768.0,
+    -32767.0,
+    32767.0,
+    65535.0,
+    2.0**31 - 1,
+    -(2.0**31),
+    2.0**32 - 1,
+} | {
     sign * value
     for sign in (-1, 1)
-    for value in (999.0, 999.9, 999.99, 999.25, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0)
+    for value in (999.0, 999.9, 999.99, 999.25, 7777.0, 8888.0, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0)
 }
 _STUCK_ROWS = 30
 _BEFORE = 12
@@ -25,16 +37,19 @@ def is_noisy(values: Array) -> bool:
     return len(signs) > 4 and bool(np.mean(signs[1:] * signs[:-1] < 0) > 0.33)
 
 
-def find_sentinel(values: Array, low: float, high: float) -> float | None:
-    """A customary code such as -9999 that lies far beyond the other values, whose ends are given."""
-    for code in _SENTINELS & {low, high}:
-        rest = values[np.isfinite(values) & (values != code)]
-        if not len(rest) or (abs(code) < 9999 and len(np.unique(rest[:10_000])) < 10):
-            continue
-        gap = np.abs(rest - code).min()
-        if gap > np.ptp(rest) or (code < 0 <= rest.min() and gap > 0.05 * np.ptp(rest)):
-            return code
-    return None
+def find_sentinels(values: Array, low: float, high: float) -> list[float]:
+    """Customary codes such as -9999 that lie far beyond the other values, whose ends are given."""
+    codes: list[float] = []
+    rest = values
+    while len(rest) and (ends := sorted(_SENTINELS & {low, high})):
+        codes += ends
+        rest = rest[np.isfinite(rest) & ~np.isin(rest, ends)]
+        low, high = (rest.min(), rest.max()) if len(rest) else (low, high)
+    if not codes or not len(rest):
+        return []
+    varied = len(np.unique(rest[:10_000])) >= 10
+    gaps = {code: max(low - code, code - high) for code in codes if varied or abs(code) >= 9999}
+    return [code for code, gap in gaps.items() if gap > (0.05 if code < 0 <= low else 1) * (high - low)]
 
 
 def find_stuck(values: Array) -> Mask:

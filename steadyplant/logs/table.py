@@ -11,13 +11,15 @@ from steadyplant.base.arrays import Indices, Mask
 from steadyplant.base.names import find_name
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
-from steadyplant.logs.cells import STATE, VALUES, Kind, split
+from steadyplant.logs.advice import Remedy, UnsettledError
+from steadyplant.logs.cells import SEPARATORS, STATE, VALUES, Kind, kind_of, split
 from steadyplant.logs.dialect import Dialect, Line, sniff
 from steadyplant.logs.header import Header, read_header
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.parse import END, SPARE, parse
 
 _FOOTER_LINES = 100
+_TAIL_LINES, _TAIL_BYTES = 200, 200_000
 _TOTALS = r"(?i)^\W*(?:(?:grand |sub)?totals?|summe|sum|average|avg|mean|min(?:imum)?|max(?:imum)?|count)\W*$"
 
 
@@ -32,6 +34,7 @@ class Table:
     stamps: list[str]
     """The columns that look like dates or times of day."""
     decimal: str
+    line_word: str = "Line"
 
     def take(self, rows: Indices | Mask) -> "Table":
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
@@ -47,7 +50,7 @@ class Table:
     def where(self, row: int, name: str) -> str:
         """A cell, for the start of a message."""
         cell = as_text(self.column(name)[int(row) : int(row) + 1])[0] or ""
-        return f"Line {self.lines[row]}, column {name!r}: {cell[:60]!r}"
+        return f"{self.line_word} {self.lines[row]}, column {name!r}: {cell[:60]!r}"
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -56,8 +59,14 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().replace("", None)
 
 
-def read_table(text: bytes, options: ReadOptions, notes: list[str]) -> Table:
-    dialect = sniff(text, options, notes)
+def read_table(text: bytes, options: ReadOptions, notes: list[str], workbook: bool = False) -> Table:
+    dialect = sniff(text, options)
+    if (dialect.separator, dialect.decimal) != (",", ".") and len(dialect.shape.kinds) > 1 and not workbook:
+        separator = next(name for name, sign in SEPARATORS.items() if sign == dialect.separator)
+        mark = "point" if dialect.decimal == "." else "comma"
+        notes.append(
+            f"The separator is the {separator} and the decimal mark the {mark} (`separator`, `decimal`)."
+        )
     header = read_header(dialect, options, notes)
     limits.check_shape(text.count(b"\n") - dialect.data_line, len(header.names))
     verbatim = [*options.text_columns, options.run_column or "", options.tag_column or ""]
@@ -71,7 +80,7 @@ def read_table(text: bytes, options: ReadOptions, notes: list[str]) -> Table:
     # Trailing separators make columns with neither a name nor a value.
     columns = [cells for cells in columns if cells.name not in header.unnamed or _has_values(cells)]
     if not columns or not len(lines):
-        raise InputError("The file has no rows of data. Export the log again, or set `data_line`.")
+        raise InputError("The file has no rows of data. Export the log again.")
     stamps = [cells.name for cells in columns if kinds.get(cells.name) is Kind.STAMP]
     return Table(pl.DataFrame(columns), lines, header, stamps, dialect.decimal)
 
@@ -98,7 +107,31 @@ def _body(text: bytes, dialect: Dialect, notes: list[str]) -> memoryview:
         return memoryview(text)[start:]  # These are rows, to be read or refused as such.
     if footer:
         notes.append(f"{len(footer)} line(s) below the data are left out, from {footer[0][:60]!r} on.")
+    if end == len(text):
+        end -= _cut_number(text[max(start, end - _TAIL_BYTES) :], dialect, notes)
     return memoryview(text)[start:end]
+
+
+def _cut_number(tail: bytes, dialect: Dialect, notes: list[str]) -> int:
+    """The bytes to drop from a file without a last line end, if it was copied in the middle of a number."""
+    lines = tail.decode(errors="replace").split("\n")[-_TAIL_LINES:]
+    *above, last = [(split(line, dialect.separator) or [""])[-1] for line in lines]
+    above = [cell for cell in above if kind_of(cell) is Kind.NUMBER]
+    if not (
+        above and re.fullmatch(r"[-+]?[\d.,]*(?:[eE][-+]?\d*)?", last) and last and lines[-1].endswith(last)
+    ):
+        return 0
+    if len(last.lstrip("+-")) >= min(len(cell.lstrip("+-")) for cell in above):
+        whole = {len(cell.partition(dialect.decimal)[2]) for cell in above}
+        if len(whole) > 1 or len(last.partition(dialect.decimal)[2]) >= min(whole):
+            return 0
+    # A few rows that were typed by hand prove no way of writing numbers.
+    certain = len(above) >= 20
+    notes.append(
+        f"The file ends in {last!r}, with fewer digits than the numbers above it, and may be cut short. "
+        f"That value is {'left out' if certain else 'kept'}."
+    )
+    return len(last) * certain
 
 
 def _data_rows(
@@ -146,10 +179,11 @@ def _data_rows(
     cut_off = short & (rows == len(frame) - 1)
     if (damaged & ~cut_off).any() and not options.skip_damaged:
         first_bad = np.argmax(damaged)
-        raise InputError(
+        raise UnsettledError(
             f"Line {lines[rows[first_bad]]} has {'more' if long[first_bad] else 'fewer'} cells than the "
-            f"{usual} of the other rows, so its values cannot be put in their columns. Mend the line, check "
-            "`separator`, or set `skip_damaged=true`."
+            f"{usual} of the other rows, so its values cannot be put in their columns.",
+            "Mend the line.",
+            [Remedy({"skip_damaged": True}, f"to leave out the {damaged.sum()} such line(s)")],
         )
     for left_out, what in (remark, "without values"), (damaged, "with too few or too many cells"):
         if left_out.any():

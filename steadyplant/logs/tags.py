@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, permutations
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.base.names import listing, match_names
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
+from steadyplant.logs.advice import Remedy, UnsettledError
 from steadyplant.logs.cells import safe_name
 from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.sampling import find_sampling
@@ -43,32 +45,82 @@ def _named(table: Table, asked: str | None, patterns: tuple[str, ...]) -> str | 
     return next((name for pattern in patterns for name in bare if re.fullmatch(pattern, bare[name])), None)
 
 
-def find_long_layout(table: Table, time: list[str], options: ReadOptions) -> LongLayout | None:
+def find_long_layout(
+    table: Table, time: list[str], seconds: Array, options: ReadOptions
+) -> LongLayout | None:
     asked = options.layout == "long" or options.tag_column or options.value_column
     if options.layout in ("wide", "pairs") or not (asked or time):
         return None
     tag, value = _named(table, options.tag_column, _TAGS), _named(table, options.value_column, _VALUES)
     quality = _named(table, options.quality_column, _QUALITIES)
+    unit = _named(table, None, (r"(eng|engineering)?units?(ofmeasure(ment)?)?|uom",))
     others = [name for name in table.cells.columns if name not in (*time, quality, options.run_column)]
-    # Whatever they are called, a label and a number at repeating times can be little else.
-    if len(others) == 2 and time and not (tag and value):
-        words, numbers = sorted(others, key=partial(_count_numbers, table))
-        labelled = not _count_numbers(table, words) and not is_run_name(words)
-        if asked or (
-            labelled and table.cells.select(time).is_duplicated().any() and _tags_differ(table, words, time)
-        ):
-            tag, value = tag or words, value or numbers
+    pair = _label_and_value(table, others, tag) if time and tag not in time and not (tag and value) else None
+    if pair and (asked or _are_tags(table, pair[0], time, seconds)):
+        tag, value = tag or pair[0], value or pair[1]
     if asked and not (tag and value and time and len({tag, value, *time}) == 2 + len(time)):
-        raise InputError(
-            "The long layout needs three columns. Set `time_column`, `tag_column` and `value_column`."
+        pairs = permutations(sorted(others, key=partial(_share_of_values, table))[:4], 2)
+        raise UnsettledError(
+            "The long layout needs a column of times, one of tags and one of values.",
+            "Export the log with those three.",
+            [
+                Remedy({"tag_column": tag, "value_column": value}, "if those hold them")
+                for tag, value in pairs
+                if time and _share_of_values(table, tag) < _share_of_values(table, value)
+            ]
+            + [Remedy(dict.fromkeys(["layout", "tag_column", "value_column"]), "if each tag has a column")],
         )
     if not (tag and value) or {tag, value} & set(time):
         return None
-    return LongLayout(tag, value, quality, _named(table, None, (r"(eng|engineering)?units?|uom",)))
+    return LongLayout(tag, value, quality, unit if unit not in (tag, value) else None)
 
 
-def _count_numbers(table: Table, name: str) -> int:
-    return int(table.labels(name).head(200).str.contains(r"^[-+]?[\d.,]+([eE].*)?$").sum())
+def _sample(table: Table) -> Table:
+    """Rows from all over the table, at no fixed stride, since tags take turns."""
+    rows = len(table.lines)
+    return (
+        table if rows <= 1000 else table.take(np.unique(np.random.default_rng(0).integers(rows, size=1000)))
+    )
+
+
+def _share_of_values(table: Table, name: str) -> float:
+    cells = _sample(table).labels(name)
+    return int(cells.str.contains(r"(?i)^(?:[-+]?[\d.,]+(?:e.*)?|on|off|true|false)$").sum()) / len(cells)
+
+
+def _label_and_value(table: Table, names: list[str], tag: str | None) -> tuple[str, str] | None:
+    """Whatever they are called, if all other columns are times or only say more about the label."""
+    sample = _sample(table)
+    if len(names) == 2:
+        label, value = sorted(names, key=lambda name: (name != tag, _share_of_values(sample, name)))
+        return label, value
+    names = [name for name in names if name not in table.stamps]
+    words = (
+        name
+        for name in names
+        if sample.column(name).dtype == pl.String and not _share_of_values(sample, name)
+    )
+    for label in [tag] if tag else islice(words, 3):
+        rest = [name for name in names if name != label]
+        counts = sample.cells.group_by(label).agg(pl.col(rest).n_unique())
+        # A constant number may be a signal too.
+        signals = [name for name in rest if counts[name].gt(1).any() or _share_of_values(sample, name)]
+        if len(signals) == 1:
+            return label, signals[0]
+    return None
+
+
+def _are_tags(table: Table, name: str, time: list[str], seconds: Array) -> bool:
+    """Tags take turns, or time starts again for each. A mode lasts a while, and time goes on."""
+    if _share_of_values(table, name) or is_run_name(name):
+        return False
+    labels = table.labels(name)
+    changes = (labels[1:] != labels[:-1]).fill_null(False).to_numpy()
+    steps = np.diff(seconds)
+    against = steps * np.sign(np.nansum(np.sign(steps[~changes])) + 0.5) < 0
+    again = changes.any() and against[changes].mean() > 0.5
+    turns = len(labels) >= 10 and changes.mean() > 0.5 and 3 * labels.n_unique() <= len(labels)
+    return bool(again or turns or _tags_differ(table, name, time))
 
 
 def _tags_differ(table: Table, name: str, time: list[str]) -> bool:
@@ -91,8 +143,10 @@ def good_rows(table: Table, name: str, options: ReadOptions, notes: list[str]) -
         asked = [code.strip().lower() for entry in options.good_quality for code in entry.split(",")]
         good = codes.filter(codes.str.to_lowercase().is_in(asked))
         if good.is_empty():
-            raise InputError(
-                f"No row has a quality in `good_quality`. {name!r} holds {listing(codes.to_list())}."
+            raise UnsettledError(
+                f"No row has a quality that was listed as good. {name!r} holds {listing(codes.to_list())}.",
+                "List codes that occur.",
+                _good_codes(quality),
             )
     elif codes.str.contains(_GOOD).any() or (len(codes) and codes.str.contains(_BAD).all()):
         good = codes.filter(codes.str.contains(_GOOD))
@@ -104,14 +158,27 @@ def good_rows(table: Table, name: str, options: ReadOptions, notes: list[str]) -
         good = codes
     else:
         row = (quality != quality.drop_nulls()[0]).arg_true()[0]
-        raise InputError(
+        raise UnsettledError(
             f"{table.where(row, name)} is one of the quality codes {listing(codes.to_list())}, whose meaning "
-            "depends on the vendor. List the good ones in `good_quality`, or set `quality_column=none`."
+            "depends on the vendor.",
+            "Export only the good values.",
+            _good_codes(quality),
         )
     notes.append(
         f"Values count as good where {name!r} is {listing(good.to_list()) or 'good'} (`good_quality`)."
     )
     return quality.is_in(good.to_list()).fill_null(True).to_numpy()
+
+
+def _good_codes(quality: pl.Series) -> list[Remedy]:
+    common = quality.drop_nulls().alias("code").value_counts().sort("count", "code", descending=[True, False])
+    return [
+        *(
+            Remedy({"good_quality": [code]}, f"if {code!r} is the good one")
+            for code in common["code"].head(3)
+        ),
+        Remedy({"quality_column": NONE}, "to use every value"),
+    ]
 
 
 def apply_quality_columns(signals: dict[str, Signal], notes: list[str]) -> None:

@@ -7,12 +7,16 @@ import polars as pl
 
 from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.base.names import match_names
-from steadyplant.errors import InputError
 from steadyplant.logs import daylight
+from steadyplant.logs.advice import Remedy, UnsettledError
 from steadyplant.logs.clock import Clock
 from steadyplant.logs.options import NONE, ReadOptions
 from steadyplant.logs.table import Table
 from steadyplant.logs.tags import is_run_name
+from steadyplant.logs.time_names import may_be_time_name
+
+_ZONES = "Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "Australia/Sydney"
+"""Between them they have the usual hours and nights on which clocks go back."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,19 @@ class Timeline:
     def repeats(self) -> Mask:
         """The rows with the same run and time as the row before."""
         return (np.diff(self.time, prepend=np.nan) == 0) & (np.diff(self.run, prepend=-1) == 0)
+
+
+def _other_times(line: Timeline) -> list[Remedy]:
+    names = [name for name in line.table.cells.columns if name in line.table.stamps or may_be_time_name(name)]
+    others = [name for name in names if name != line.time_column][:3]
+    return [Remedy({"time_column": name}, "if that is the time of each row") for name in others]
+
+
+def _run_columns(line: Timeline) -> list[Remedy]:
+    """The columns with the fewest labels."""
+    counts = {cells.name: cells.n_unique() for cells in line.table.cells if cells.name != line.time_column}
+    names = sorted((name for name in counts if 1 < counts[name] <= len(line.run) / 2), key=counts.__getitem__)
+    return [Remedy({"run_column": name}, "if that tells runs or units apart") for name in names[:3]]
 
 
 def numbered(labels: pl.Series) -> Indices:
@@ -89,10 +106,17 @@ def with_time(line: Timeline, options: ReadOptions, notes: list[str]) -> Timelin
     row = int(np.argmax(timeless))
     last_only = row == len(timeless) - 1 and row > 0  # A file cut short, or a row of totals.
     if timeless.all() or not (options.skip_damaged or last_only):
-        raise InputError(
-            f"{line.where(row)} is not a time. Mend the cell, check `time_column` and `date_order`, "
-            "or set `skip_damaged=true` to leave such rows out."
-        )
+        remedies = [
+            *(
+                Remedy({"date_order": order}, "if the dates are written so")
+                for order in ("dmy", "mdy", "ymd")
+                if options.date_order
+            ),
+            *_other_times(line),
+            Remedy({"skip_damaged": True}, f"to leave out the {timeless.sum()} such row(s)"),
+            Remedy({"time_column": NONE}, "to count the rows instead"),
+        ]
+        raise UnsettledError(f"{line.where(row)} is not a time.", "Mend the cell.", remedies)
     notes.append(
         f"{timeless.sum()} row(s) without a time are left out, the first on line {line.table.lines[row]}."
     )
@@ -110,7 +134,8 @@ def in_order(line: Timeline, tag_column: str | None, options: ReadOptions, notes
     line, series = line.take(order), series[order]
 
     if options.timezone and line.clock.origin is not None and line.clock.zone is None:
-        line = replace(line, clock=daylight.in_zone(line.clock, series, options.timezone, line.where))
+        clock, rows = daylight.in_zone(line.clock, series, options.timezone, line.where)
+        line = replace(line, clock=clock).take(rows)
     changes = daylight.clock_changes(line.clock, series)
     if changes.any():
         notes.append(
@@ -135,10 +160,15 @@ def _cuts(line: Timeline, series: Indices, changes: Mask, options: ReadOptions, 
         row = int(np.argmax(back))
         restarts = line.time[back] == line.time[first[back]]
         if np.sum(~restarts) > max(2, len(back) / 200) * (len(back) > 20) and not options.backward_time:
-            raise InputError(
+            raise UnsettledError(
                 f"{line.where(row)} is earlier than the row before, and time steps back {back.sum()} time(s) "
-                "in all. Set `backward_time` to `sort` or `cut`, or name the column of the runs in "
-                "`run_column`."
+                "in all.",
+                "Export the rows in order of time.",
+                [
+                    *_run_columns(line),
+                    Remedy({"backward_time": "sort"}, "if the rows are only out of order"),
+                    Remedy({"backward_time": "cut"}, "to start a run at each step back"),
+                ],
             )
         notes.append(
             f"{line.where(row)} is earlier than the row before. A new run starts there, and wherever else "
@@ -166,10 +196,24 @@ def merged(cells: pl.Series, group: Indices, line: Timeline, options: ReadOption
     if not options.repeated:
         clashes = frame.select(pl.col("value") != value.first().over("group")).to_series().arg_true()
         if len(clashes):
-            raise InputError(
-                f"{line.where(clashes[0])} repeats an earlier stamp, with another value of {cells.name!r}. "
-                "Set `run_column` if several runs or units share the file, `sample_time` if the stamps are "
-                "coarser than the rows, or `repeated` to `first` or `last`."
+            raise UnsettledError(
+                f"{line.where(clashes[0])} repeats an earlier stamp, with another value of {cells.name!r}.",
+                "Export one row for each instant.",
+                _for_repeats(line, options),
             )
     chosen = value.last() if options.repeated == "last" else value.first()
     return frame.group_by("group", maintain_order=True).agg(chosen)["value"].alias(cells.name)
+
+
+def _for_repeats(line: Timeline, options: ReadOptions) -> list[Remedy]:
+    instants, rows = np.unique(line.time, return_counts=True)
+    remedies = _run_columns(line)
+    if len(instants) > 1 and np.median(rows) > 1:
+        step = float(f"{np.median(np.diff(instants)) / np.median(rows):.6g}")
+        remedies.append(Remedy({"sample_time": step}, "if the stamps are coarser than the rows"))
+    if line.clock.origin is not None and not options.timezone:
+        remedies += [
+            Remedy({"timezone": zone}, "or your own zone, if the clocks went back") for zone in _ZONES
+        ]
+    kept = [Remedy({"repeated": which}, f"to keep the {which} value") for which in ("first", "last")]
+    return remedies + kept

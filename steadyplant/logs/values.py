@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from steadyplant.base.names import find_name, is_unit
-from steadyplant.errors import InputError
-from steadyplant.logs.cells import STATE, WITH_UNIT
+from steadyplant.logs.advice import Remedy, UnsettledError
+from steadyplant.logs.cells import CENSORED, STATE, WITH_UNIT
 from steadyplant.logs.dialect import GROUPED
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.table import as_text
@@ -18,6 +19,8 @@ SWITCH = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.
 
 _HUGE = 1e29
 """Instruments and historians write 1e30, 9.9e37 or the largest float for a failed reading."""
+_LARGE, _GAP = 1e9, 1e6
+"""Smaller garbage is at least this large, and this many times every true value."""
 _STATES_LISTED = 20
 _NAN = float("nan")
 
@@ -28,6 +31,8 @@ class Signal:
     """String, or Float64 with null for an empty cell and NaN for a failed reading."""
     unit: str | None = None
     states: Counter[str] = field(default_factory=Counter)
+    censored: Counter[str] = field(default_factory=Counter)
+    """How often each cell such as `<0.1` was given a number."""
 
     def fail(self, rows: pl.Series, cells: pl.Series | str) -> None:
         """Mark those of the rows that are not marked yet."""
@@ -63,7 +68,8 @@ class CellReader:
             return Signal(as_text(cells))
         signal = Signal(cells) if cells.dtype == pl.Float64 else self._from_text(cells, where)
         if signal.values.dtype == pl.Float64:
-            signal.mark(signal.values.abs() >= _HUGE, cells)  # In polars NaN is above every number too.
+            # In polars NaN is above every number too.
+            signal.mark(signal.values.abs() >= _garbage_from(signal.values), cells)
         for value in self._missing_values(name):
             signal.fail(_equal(signal.values, value), value)
         signal.values = signal.values.alias(name)
@@ -90,8 +96,14 @@ class CellReader:
         spelt, damaged, doubtful = self._spelt_numbers(tidy, cells)
         numbers = numbers.scatter(rest, spelt)
         words = words.set(spelt.is_not_null(), None)
-        unknown = words.filter(~words.str.contains(STATE))
         found = numbers.drop_nans().drop_nulls()
+        censored = Counter[str]()
+        if len(found) and words.str.contains(CENSORED).any():
+            guessed = self._censored_numbers(words, cells.name, positive=bool((found >= 0).all()))
+            censored.update(words.filter(guessed.is_not_null()))
+            spelt, words = spelt.fill_null(guessed), words.set(guessed.is_not_null(), None)
+            numbers = numbers.scatter(rest, spelt)
+        unknown = words.filter(~words.str.contains(f"{STATE}|{CENSORED}" if len(found) else STATE))
 
         switch = words.str.to_lowercase().replace_strict(SWITCH, default=None, return_dtype=pl.Float64)
         # In a column of measurements `Off` is a state like any other; among other words it is a mode.
@@ -107,18 +119,30 @@ class CellReader:
             signal.fail(signal.values.str.contains(STATE) & signal.values.str.contains(" |#"), cells)
             return signal
 
+        marks = [
+            Remedy({"decimal": mark}, f"if the decimal mark is the {mark}") for mark in ("point", "comma")
+        ]
         if doubtful.any():
-            raise InputError(
-                f"{where(rest[doubtful.arg_true()[0]])} could have a decimal mark or a thousands mark. "
-                "Set `decimal` to `point` or `comma`."
+            raise UnsettledError(
+                f"{where(rest[doubtful.arg_true()[0]])} could have a decimal mark or a thousands mark.",
+                "Export the log without thousands marks.",
+                marks,
             )
         if damaged.any() and not self.options.skip_damaged:
-            raise InputError(
+            raise UnsettledError(
                 f"{where(rest[damaged.arg_true()[0]])} is not a number with the decimal mark "
-                f"{self.decimal!r}; a spreadsheet set to another language may have damaged the file. Export "
-                "it again, set `decimal`, or set `skip_damaged=true` to make such cells missing."
+                f"{self.decimal!r}; a spreadsheet set to another language may have damaged the file.",
+                "Export it again.",
+                [*marks, Remedy({"skip_damaged": True}, "to make such cells missing")],
             )
-        return Signal(numbers.scatter(rest.filter(words.is_not_null()), _NAN), unit)
+        return Signal(numbers.scatter(rest.filter(words.is_not_null()), _NAN), unit, censored=censored)
+
+    def _censored_numbers(self, words: pl.Series, name: str, positive: bool) -> pl.Series:
+        """The limit in `>50`. Half of it in `<0.1` if no value is negative, since it then lies above 0."""
+        words = words.set(words.is_in(self._missing_values(name)).fill_null(False), None)
+        below, limit = words.str.extract_groups(CENSORED).struct.unnest()
+        numbers = self._spelt_numbers(limit, limit)[0]
+        return (numbers / 2).zip_with(below.is_not_null() & (numbers > 0) & positive, numbers)
 
     def _spelt_numbers(self, words: pl.Series, cells: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
         """The numbers among cells that are not plain ones, which cells are broken, and which in doubt."""
@@ -143,6 +167,16 @@ class CellReader:
         ).to_series()
         numbers = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         return numbers, numbers.is_null() & words.str.contains(r"^[-+]?\d[\d.,]*$"), doubtful
+
+
+def _garbage_from(values: pl.Series) -> float:
+    """The size from which numbers are no measurements, such as bytes that were never a float."""
+    sizes = values.abs()
+    if not (sizes.max() or 0) >= _LARGE:  # type: ignore[operator]
+        return _HUGE
+    ordered = sizes.filter((sizes > 0) & (sizes < _HUGE)).sort().to_numpy()
+    gaps = np.flatnonzero((ordered[1:] >= _LARGE) & (ordered[1:] > _GAP * ordered[:-1])) + 1
+    return next((ordered[gap] for gap in gaps if gap >= max(3, len(np.unique(ordered[gap:])))), _HUGE)
 
 
 def _is_among(name: str, asked: list[str]) -> bool:

@@ -1,5 +1,7 @@
 """Small logs for the tests of this package."""
 
+import re
+
 import numpy as np
 from scipy.signal import lfilter
 
@@ -31,3 +33,20 @@ def steps(rng, rows, low=40.0, high=60.0, hold=(10, 40)):
 def lag(u, pole=0.9):
     """A first-order plant with a gain of one, from rest under its first input."""
     return lfilter([0, 1 - pole], [1, -pole], u - u[0]) + u[0]
+
+
+def followed(error, contents, options):
+    """What the refusal offers, after reading with each offer. It may name no option otherwise."""
+    cause, _, advice = str(error).partition(" Read it with ")
+    assert not re.search(f"`({'|'.join(ReadOptions.model_fields)})", cause)
+    offers = [
+        {name: None if no else value for no, name, value in re.findall(r"(no )?`(\w+)=?(.*?)`", clause)}
+        for clause in advice.split("; or with ")
+        if advice
+    ]
+    for offer in offers:
+        changed = options | {
+            name: [value] if name == "good_quality" else value for name, value in offer.items()
+        }
+        read(*contents, **{name: value for name, value in changed.items() if value is not None})
+    return offers

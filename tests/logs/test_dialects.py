@@ -1,16 +1,16 @@
 """Files as people and programs write them give the numbers of the clean file, or a clear refusal."""
 
 import gzip
-import zipfile
 from datetime import datetime, time, timedelta
 from io import BytesIO
 
+import numpy as np
 import pytest
 import xlsxwriter
 
 from steadyplant.errors import InputError, LimitError
 from steadyplant.logs import Log, limits, write_csv
-from tests.logs.files import notes, read
+from tests.logs.files import log_of, notes, prepared, read
 
 CLEAN = "time,flow,temp\n0,1.5,-20.25\n2,2.5,21\n4,3.5,1022.5\n6,4.5,23\n"
 BODY = CLEAN.partition("\n")[2]
@@ -43,6 +43,8 @@ SAME = {
     "the header again": CLEAN.replace("\n4,", "\ntime,flow,temp\n4,"),
     "footer": CLEAN + "Total,12,1046.25\nEnd of report\n",
     "cut short": CLEAN + "8,5",
+    "no last line end": CLEAN.rstrip(),
+    "an end-of-file mark": CLEAN + "\x1a",
     "power cut": CLEAN + "\0" * 40,
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in rows": "time,flow,temp\n" + BODY.replace("\n", ",\n"),
@@ -200,7 +202,7 @@ def test_a_lost_decimal_mark_is_named():
         (CLEAN.replace("\n4,", "\nsoon,"), "Line 4, column 'time'", {"skip_damaged": True}, [1.5, 2.5, 4.5]),
         (
             'time,flow\n0,987\n1,"1,234"\n',
-            "Line 3, column 'flow'.*`decimal`",
+            "Line 3, column 'flow'.*`decimal=point`",
             {"decimal": "point"},
             [987, 1234],
         ),
@@ -263,20 +265,13 @@ def test_a_workbook_keeps_every_digit():
     assert log.data().time == [0, 10, 20]
     assert log.data().values == {"y": [values[0], None, pytest.approx(1 / 3, rel=1e-15)], "on": [0, 1, 0]}
     assert log.summary.runs[0].start == "2024-02-01T00:00:00"
+    assert "separator" not in notes(log)
 
 
 def test_a_workbook_with_date_and_time_in_two_columns():
     rows = [[datetime(2024, 2, 1), time(8, minute), minute] for minute in range(3)]
     log = read(workbook(grid([["Date", "Time", "y"], *rows])))
     assert (log.data().time, log.summary.runs[0].start) == ([0, 60, 120], "2024-02-01T08:00:00")
-
-
-def test_a_zip_archive_is_not_taken_for_a_workbook():
-    file = BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("log.csv", CLEAN)
-    with pytest.raises(InputError, match="zip archive"):
-        read(file.getvalue())
 
 
 def test_limits_hold_after_decompression(monkeypatch):
@@ -300,3 +295,91 @@ def test_a_download_stays_text_in_a_spreadsheet_and_reads_back():
     assert content.startswith(b"""'=cmd(),'-a,''+b,"c,""d""\"\n""")
     assert read(content).data().values == columns
     assert write_csv({"run": ["@a", "b"], "y": [-1, 2]}) == b"run,y\n'@a,-1\nb,2\n"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ["Расход", "Температура"]),
+        ("cp1252", ["Débit", "Größe"]),
+        ("utf-8", ["Δp", "温度"]),
+        ("utf-8", ["MZ1", "y"]),
+    ],
+)
+def test_names_keep_their_letters(encoding, names):
+    rows = "".join(f"{i};{i % 7},5;-{i % 3}\n" for i in range(500))
+    log = read(f"time;{';'.join(names)}\n{rows}".encode(encoding))
+    assert log.frame.columns == names
+    assert ("`encoding`" in notes(log)) == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize("options", [{}, {"header_line": 1}])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"time","flow"\n"1",0,40\n"2",60,45\n"3",120,50\n',
+        '"time" "flow"\n"7" 0 40\n"8" 60 45\n"11" 120 50\n',
+        "time\tflow\n1\t2024-03-18 08:00\t40\n2\t2024-03-18 08:01\t45\n3\t2024-03-18 08:02\t50\n",
+        "flow;time\n1;40;0\n2;45;60\n3;50;120\n",
+    ],
+)
+def test_row_labels_without_a_name_move_no_other_name(content, options):
+    data = read(content, **options).data()
+    assert (data.time, data.values["flow"]) == ([0, 60, 120], [40, 45, 50])
+
+
+@pytest.mark.parametrize(
+    ("title", "separator"),
+    [("\tRig run (a,b)", "  "), ("Data of the rig taken on a Monday in May", " "), ("Rig,May", ",")],
+)
+def test_a_title_above_bare_numbers(title, separator):
+    rows = np.c_[1 + np.arange(8) / 7, np.arange(40).reshape(8, 5) % 7 + 0.5].round(4)
+    log = read(title + "\n" + "".join(separator.join(map(str, row)) + "\n" for row in rows))
+    np.testing.assert_array_equal(log.frame.to_numpy(), rows)
+    assert "`time_column=column_1`" in notes(log)
+
+
+@pytest.mark.parametrize(
+    ("header", "units"),
+    [
+        ("Energy Wh (C),Temp (C),Motor (A)", {"Energy Wh (C)": None, "Temp": "C", "Motor": "A"}),
+        ("U (A),U (B),U (C)", {"U (A)": None, "U (B)": None, "U (C)": None}),
+    ],
+)
+def test_a_phase_is_no_unit(header, units):
+    assert {column.name: column.unit for column in read(f"{header}\n1,2,3\n2,1,0\n").summary.columns} == units
+
+
+@pytest.mark.parametrize(
+    ("cells", "missing"),
+    [
+        ([3.1, 2.5e24, 4, -7.7e27, 6.4, 4.3e12, 0, 5], 3),
+        ([0, 0, 2e12, 3e12, 0, 1e12], 0),
+        ([10.0**power for power in range(0, 20, 2)], 0),
+    ],
+)
+def test_garbage_of_any_huge_size_is_missing(cells, missing):
+    assert read("y\n" + "".join(f"{cell}\n" for cell in cells)).summary.columns[0].missing == missing
+
+
+def test_several_sentinels_in_one_column_are_all_left_out():
+    y = np.arange(300) % 17 + 20.0
+    y[50:80], y[100:130], y[200:230] = -9999, -999, 32767
+    log = log_of(u=np.arange(300) % 5, y=y)
+    assert sorted(log.summary.columns[1].sentinels) == [-9999, -999, 32767]
+    assert prepared(log).usage.measurements == {"y": 210}
+
+
+def test_lab_values_beyond_a_limit_do_not_vanish():
+    content = "time;lab;dew\n0;<0,1;-20\n1;0,4;< -40\n2;>5;<4\n3;<0,1;-31\n"
+    log = read(content)
+    assert log.data().values == {"lab": [0.05, 0.4, 5, 0.05], "dew": [-20, -40, 4, -31]}
+    assert "'lab' says <0,1 (2), >5 (1)" in notes(log)
+    assert read(content, missing_values=["lab=<0,1"]).data().values["lab"] == [None, 0.4, 5, None]
+
+
+@pytest.mark.parametrize(("cut", "last"), [(0, 59.25), (1, 59.25), (2, None), (4, None), (5, None)])
+def test_a_last_number_that_is_cut_short_is_left_out(cut, last):
+    content = "time,u,y\n" + "".join(f"{i},1,{30.25 + i}\n" for i in range(30))
+    log = read(content[: len(content) - cut])
+    assert (log.data().values["y"][-2:], "cut short" in notes(log)) == ([58.25, last], last is None)

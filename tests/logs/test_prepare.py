@@ -24,6 +24,7 @@ def experiments():
     step, pulse = 50.0 * (TIME >= 200), 50.0 * ((TIME < 800) | (TIME > 1100))
     switched = 100.0 * (steps(rng, ROWS, hold=(100, 200)) > 50)
     periodic = np.repeat(rng.uniform(-1, 1, ROWS // 20), 20)
+    low = np.where(TIME > 500, u / 5, u)
     bursts = noise * (TIME % 500 < 250)
     return {
         "noisy": (u, lag(u) + 0.1 * noise),
@@ -33,6 +34,7 @@ def experiments():
         "from cold": (u * (TIME >= 100), 20 + lag(u * (TIME >= 100)) + 0.1 * noise),
         "on and off": (switched, lag(switched, 0.5) + noise),
         "two loads": (u - 200 * (TIME > 1200), lag(u) - 900 + 300 * (TIME > 1200) + noise),
+        "mostly at low load": (low, lag(low) + 0.02 * noise),
         "titration": (u / 4, 7.5 + 1.5 * np.tanh(lag(u) - 44) + 0.02 * noise),
         "coarse sensor": (u, lag(u, 0.99).round()),
         "coarse ramp": (TIME, (TIME / 20).round()),
@@ -142,6 +144,15 @@ def test_a_shutdown_is_left_out_and_reported(rng, kind, start):
     assert result.usage.left_out == {"shutdown": shutdown.rows}
     assert not off[np.concatenate([record.time for record in result.records]).astype(int)].any()
     assert prepared(log, shutdowns="keep").usage.rows_used == ROWS
+
+
+@pytest.mark.parametrize("kind", ["cools down", "reads zero"])
+@pytest.mark.parametrize("rows", [1200, 1650])
+def test_a_shutdown_may_fill_most_of_the_log(rng, kind, rows):
+    u, off = steps(rng, ROWS), (TIME >= 300) & (300 + rows > TIME)
+    y = 20 + lag(u * ~off) if kind == "cools down" else (100 + lag(u)) * ~off
+    [shutdown] = prepared(log_of(time=TIME, u=u * ~off, y=y + rng.normal(0, 0.5, ROWS))).usage.shutdowns
+    assert shutdown.start == 300 and rows <= shutdown.rows < rows + 40
 
 
 @pytest.mark.parametrize("inputs_stop", [False, True])

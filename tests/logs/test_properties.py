@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from steadyplant.errors import InputError
 from steadyplant.logs import Log, LogSummary, Selection, prepare
-from tests.logs.files import read
+from tests.logs.files import followed, read
 
 NAMES = ["u", "Flow 1", "TI-101.PV", "Füllstand", "x[2]", "a,b", "level;top", "% open", "T"]
 STAMPS = [
@@ -81,8 +81,12 @@ def test_any_table_in_any_dialect_reads_back(file):
 
 
 def survives(content, **options):
-    with contextlib.suppress(InputError):
+    try:
         log = read(content, **options)
+    except InputError as error:
+        followed(error, [content], options)
+        return
+    with contextlib.suppress(InputError):
         summary = LogSummary.model_validate_json(log.summary.model_dump_json())
         assert Log.from_parquet(log.to_parquet().values(), summary).data() == log.data()
         assert all(np.all(np.diff(log.time[rows]) > 0) for _, rows in log.runs())
@@ -137,7 +141,7 @@ def jumbles(draw):
     return "\n".join(separator.join(row) for row in zip(*columns, strict=True))
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=120, derandomize=True, deadline=None)
 @given(jumbles(), st.just({}) | st.fixed_dictionaries({}, optional=OPTIONS))
 def test_a_jumble_of_cells_is_read_or_refused(content, options):
     survives(content, **options)

@@ -30,7 +30,7 @@ def with_values(signal, rows, value):
     return signal
 
 
-@pytest.mark.parametrize("value", [0, 5000, -1e9])
+@pytest.mark.parametrize("value", [0, 5000, -1e6])
 @pytest.mark.parametrize("u", INPUTS.values(), ids=INPUTS)
 def test_outputs_become_missing_and_inputs_are_bridged(u, value):
     y = lag(u) + NOISE

@@ -1,6 +1,7 @@
 """Time stamps, runs and the long layout."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -31,7 +32,8 @@ def every(start, seconds, count):
         "%a, %d %b %Y %H:%M:%S",
         "%Y%m%dT%H%M%S",
         "%Y%m%d%H%M%S",
-        "%Y-%m-%d %H:%M:%S CET",
+        "%Y-%m-%d %H:%M:%S CST",
+        "%a %b %d %H:%M:%S %Y",
         "%d/%m/%Y;%H:%M:%S",
         "%d/%m/%Y;%H.%M.%S",
         "%H:%M:%S;%Y-%m-%d",
@@ -80,7 +82,7 @@ def test_a_rising_temperature_is_not_the_time():
 
 def test_a_date_order_that_changes_the_times_is_asked_for():
     content = stamped(["01/02/2024", "02/02/2024", "03/02/2024"])
-    with pytest.raises(InputError, match=r"Line 2, column 'when'.*`date_order`"):
+    with pytest.raises(InputError, match=r"Line 2, column 'when'.*`date_order=dmy`"):
         read(content)
     assert read(content, date_order="dmy").data().time == [0, 86400, 172800]
     assert read(content, date_order="mdy").data().time == [0, 31 * 86400, 60 * 86400]
@@ -101,7 +103,7 @@ def test_the_sample_time_option():
 
 def test_repeated_stamps_are_asked_about():
     content = stamped(["2024-01-01 10:00"] * 3 + ["2024-01-01 10:01"] * 3)
-    with pytest.raises(InputError, match=r"Line 3, column 'when'.*`run_column`.*`sample_time`.*`repeated`"):
+    with pytest.raises(InputError, match=r"Line 3, column 'when'.*`sample_time=20.0`.*`repeated=last`"):
         read(content)
     assert read(content, sample_time=20).data().time == [0, 20, 40, 60, 80, 100]
     assert read(content, repeated="last").data().values == {"y": [2, 5]}
@@ -134,13 +136,13 @@ def test_the_skipped_hour_of_spring():
         1800,
     ]
     with pytest.raises(InputError, match=r"Line 3.*does not exist in Europe/Rome"):
-        read(stamped(["2024-03-31 01:30", "2024-03-31 02:00"]), timezone="Europe/Rome")
+        read(stamped(["2024-03-31 01:30", "2024-03-31 02:30"]), timezone="Europe/Rome")
 
 
 def test_time_that_starts_again_starts_a_run_and_shuffled_rows_are_asked_about():
     assert read(stamped([0, 1, 2, 0, 1], "time")).data().run == ["1", "1", "1", "2", "2"]
     order = np.random.default_rng(0).permutation(50)
-    with pytest.raises(InputError, match="`backward_time`"):
+    with pytest.raises(InputError, match="`backward_time=sort`"):
         read(stamped(order, "time"))
     assert read(stamped(order, "time"), backward_time="sort").data().values["y"] == np.argsort(order).tolist()
 
@@ -199,7 +201,7 @@ def test_tags_at_their_own_instants_and_rates(header):
 
 def test_quality_codes_that_depend_on_the_vendor_are_asked_about():
     content = "tag,time,value,status\nu,0,1,0\nu,1,2,2\nu,2,3,0\n"
-    with pytest.raises(InputError, match=r"Line 3, column 'status'.*`good_quality`"):
+    with pytest.raises(InputError, match=r"Line 3, column 'status'.*`good_quality=0`"):
         read(content)
     assert read(content, good_quality=["0"]).data().values == {"u": [1, None, 3]}
 
@@ -219,3 +221,76 @@ def test_a_time_column_per_tag_is_asked_about():
     with pytest.raises(InputError, match=r"Line 2, column 'B Time'.*`layout=pairs`"):
         read(content)
     assert read(content, layout="pairs").data().values == {"A": [1, 2, 3, None], "B": [None, 5, None, 6]}
+
+
+@pytest.mark.parametrize("form", [" %m/%d  %H:%M:%S", "%d.%m. %H:%M", "%b %d %H:%M:%S", "%d-%b %H:%M"])
+@pytest.mark.parametrize("start", ["2023-01-21T01:00", "2023-12-31T20:00", "2024-02-28T20:00"])
+def test_dates_without_a_year(form, start):
+    log = read(stamped([stamp.strftime(form) for stamp in every(start, 3600, 40)]))
+    assert (log.data().time, log.summary.runs[0].start) == ([3600 * i for i in range(40)], None)
+
+
+@pytest.mark.parametrize("day", ["12/31", "2023-12-31"])
+def test_the_day_may_end_at_24(day):
+    after = {"12/31": "01/01", "2023-12-31": "2024-01-01"}[day]
+    assert read(stamped([f"{day} 23:00:00", f"{day} 24:00:00", f"{after} 01:00:00"])).data().time == [
+        0,
+        3600,
+        7200,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("zone", "start"),
+    [
+        ("Europe/Rome", "2023-10-28T22:00"),
+        ("America/Chicago", "2023-11-05T04:00"),
+        ("America/Chicago", "2023-03-12T05:00"),
+    ],
+)
+@pytest.mark.parametrize("minutes", [15, 60])
+@pytest.mark.parametrize("way", ["names", "names and zone", "ends of intervals", "sorted by local time"])
+def test_a_clock_change_however_it_is_stamped(zone, start, minutes, way):
+    true = [stamp.replace(tzinfo=UTC) for stamp in every(start, 60 * minutes, 360 // minutes)]
+    back = timedelta(seconds=way == "ends of intervals")
+    local = [(stamp - back).astimezone(ZoneInfo(zone)) for stamp in true]
+    written = [f"{stamp + back:%Y-%m-%d %H:%M:%S} {stamp.tzname() * ('names' in way)}" for stamp in local]
+    rows = [(when, i) for i, when in enumerate(written)]
+    content = "when;y\n" + "".join(f"{when};{i}\n" for when, i in (sorted(rows) if "sorted" in way else rows))
+    data = read(content, timezone=None if way == "names" else zone.partition("/")[2]).data()
+    assert (data.time, data.values) == ([60 * minutes * i for _, i in rows], {"y": list(range(len(rows)))})
+
+
+@pytest.mark.parametrize("end", [" CET", " MEZ", "+01:00[Europe/Rome]", " +0100 CET"])
+def test_a_zone_name_gives_the_offset(end):
+    log = read(stamped([f"2024-01-05 10:0{i}:00{end}" for i in range(3)]))
+    assert log.summary.runs[0].start == "2024-01-05T10:00:00+01:00"
+
+
+def test_a_second_clock_of_another_form_is_not_a_time_per_tag():
+    rows = "".join(f"18.03.2024 09:{i:02};{i};9:{i};20240318\n" for i in range(8, 12))
+    assert read("Stamp;y;Device time;Device day\n" + rows).data().time == [0, 60, 120, 180]
+
+
+def test_a_time_is_known_by_its_unit_if_it_rises_evenly():
+    log = read("hold,x-axis,y\ns,ms,V\n1,-4,1\n5,-2,2\n6,0,1\n20,2,3\n")
+    assert (log.summary.sample_time, log.frame.columns) == (0.002, ["hold", "y"])
+
+
+@pytest.mark.parametrize("order", ["words last", "words first", "by time"])
+@pytest.mark.parametrize("more", ["", ",plant"])
+def test_a_long_log_under_any_names_with_words_for_values(order, more):
+    room = [(f"08:{5 * i:02}:01", "room", 20 + i) for i in range(12)]
+    heater = [(f"08:{10 * i:02}:33", "heater", ["off", "on"][i % 2]) for i in range(6)]
+    rows = {"words last": room + heater, "words first": heater + room, "by time": sorted(room + heater)}[
+        order
+    ]
+    lines = (f"{tag},{value},2024-03-18T{time}Z{more and ',north'}\n" for time, tag, value in rows)
+    log = read(f"entity,state,changed{more}\n" + "".join(lines))
+    values = {column.name: column.drop_nulls().to_list() for column in log.frame}
+    assert values == {"room": list(range(20, 32)), "heater": [0, 1] * 3}
+
+
+def test_a_mode_beside_one_signal_is_no_tag():
+    rows = "".join(f"{i},{['Auto', 'Hand'][i // 5 % 2]},{i % 7}\n" for i in range(30))
+    assert read("time,mode,y\n" + rows).frame.columns == ["mode", "y"]
