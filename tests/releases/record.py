@@ -22,6 +22,7 @@ SUBSYSTEMS = [
 ]
 ARCHITECTURES = [
     {"family": "linear", "order": 2},
+    {"family": "process"},
     {"family": "ssm", "layers": 1, "modes": 2, "hidden": 2, "width": 2},
     {"family": "ren", "order": 2, "neurons": 2},
     {"family": "gru", "units": [3]},
