@@ -12,6 +12,7 @@ from steadyplant_app.discovery import resource_modules
 from steadyplant_app.http.guard import Guard
 from steadyplant_app.http.problems import EXPECTED, Problem, explain
 from steadyplant_app.http.routing import Route
+from steadyplant_app.pages.routing import not_found
 
 
 def create_app() -> FastAPI:
@@ -30,10 +31,12 @@ def create_app() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.router.routes.extend(routes)
+    # The router tries them in turn, which would take longer than a step of a control loop does.
+    app.router.routes.extend(sorted(routes, key=lambda route: not getattr(route, "computes", False)))
     app.add_middleware(Guard)
     for kind in EXPECTED:
         app.add_exception_handler(kind, explain)
+    app.add_exception_handler(404, not_found)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
     return app
 

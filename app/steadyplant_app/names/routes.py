@@ -22,7 +22,7 @@ class Named(Stored):
 
 
 def _add_route(collection: str, table: type[Resource]) -> None:
-    noun = table.noun.replace(" ", "_")
+    noun = table.noun.lower().replace(" ", "_")
 
     @router.patch(
         f"/{collection}/{{{noun}_id}}",

@@ -1,4 +1,4 @@
-"""A name for everything, an evaluation's `change`, and the files of datasets in pieces."""
+"""A name for everything, an evaluation's `change`, PID certificates, and the files of datasets in pieces."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,7 +13,28 @@ def upgrade() -> None:
     for table in ("evaluations", "verifications", "trials"):
         op.add_column(table, sa.Column("name", sa.Text(), nullable=True))
     op.add_column("evaluations", sa.Column("change", sa.JSON(none_as_null=True), nullable=True))
+    _create_pid_loops()
     _cut_files_into_chunks()
+
+
+def _create_pid_loops() -> None:
+    op.create_table(
+        "pid_loops",
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("request_sha256", sa.Text(), nullable=True),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("model_id", sa.Text(), nullable=False),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_pid_loops_model_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pid_loops")),
+        sa.UniqueConstraint("idempotency_key", name=op.f("uq_pid_loops_idempotency_key")),
+    )
+    for column in ("created_at", "model_id"):
+        op.create_index(op.f(f"ix_pid_loops_{column}"), "pid_loops", [column])
 
 
 def _cut_files_into_chunks() -> None:

@@ -1,0 +1,1 @@
+"""PID loops on a stored model, with their certificates."""

@@ -1,0 +1,14 @@
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from steadyplant_app.store.tables import Resource
+
+
+class PidRow(Resource):
+    __tablename__ = "pid_loops"
+    noun = "PID certificate"
+
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True)
+    result: Mapped[dict[str, Any]]
