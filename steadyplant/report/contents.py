@@ -3,7 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from steadyplant.analysis.gains import Gains, gains
+from steadyplant.base.signals import by_name
+from steadyplant.control.demand import table
 from steadyplant.control.design import Design
 from steadyplant.control.trial import Scenario, Trajectories, TrialScores
 from steadyplant.errors import InputError
@@ -55,7 +59,7 @@ class Sections:
 
 def _usual_responses(model: ModelCore) -> Responses | None:
     """None if the model has no rest to start from, or diverges."""
-    if isinstance(model.definition.architecture, Continuous) and not model.certificate.delta_iss.certified:
+    if isinstance(model.definition.architecture, Continuous) and not model.certificate.claim.certified:
         return None
     with suppress(InputError):
         return Responses.of(gains(model))
@@ -93,8 +97,18 @@ class Tried:
         return loop_chart(self.design, self.scenario, self.trajectories, units, view or View())
 
     @property
+    def steered(self) -> list[str]:
+        """The outputs that have a set point or a zone. The others are free, and have no error."""
+        return list(by_name(self.scenario.reference, self.design.outputs, "output"))
+
+    def over_draws(self, output: str, figure: str, by_pi: bool = False) -> tuple[float, float] | None:
+        """The least and the greatest of a score, over the plants that were drawn."""
+        loops = [draw.baseline if by_pi else draw for draw in self.scores.draws]
+        found = [getattr(loop.outputs[output], figure) for loop in loops if loop]
+        return (min(found), max(found)) if found else None
+
+    @property
     def beyond_certificate(self) -> list[str]:
-        """The inputs that left the certified range, loads included."""
         certificate = self.model.certificate
         return [] if certificate.any_input else self._beyond(certificate.input_range)
 
@@ -103,9 +117,13 @@ class Tried:
         return self._beyond(self.model.report.data_range)
 
     def _beyond(self, ranges: dict[str, tuple[float, float]]) -> list[str]:
-        signals = self.trajectories.inputs | self.trajectories.outputs
+        """The signals that leave their ranges. An input counts as it reaches the plant, with its load."""
+        run = self.trajectories
+        loads = by_name(self.scenario.offsets, [*run.inputs, *run.outputs], "signal")
+        reaching = np.transpose(list(run.inputs.values())) + table(loads, list(run.inputs), len(run.time))
+        signals = dict(zip(run.inputs, reaching.T, strict=True)) | run.outputs
         return [
             name
             for name, (low, high) in ranges.items()
-            if name in signals and (min(signals[name]) < low or max(signals[name]) > high)
+            if name in signals and (np.min(signals[name]) < low or np.max(signals[name]) > high)
         ]

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from steadyplant.control.design import Design
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
-from steadyplant.plots.wording import counted, duration, number, span
+from steadyplant.plots.wording import counted, duration, names, number, span
 from steadyplant.report.contents import Tried
 from steadyplant.verification.results import Mismatch, ReachableSet, Robustness
 
@@ -39,6 +40,9 @@ def certificate(model: ModelCore) -> str:
         if proved.any_input
         else f"While you keep {_ranges(definition, proved.input_range, 'inward')}"
     )
+    if proved.integrating and proved.integrating.certified:
+        levels, settling = _joined(proved.integrating.outputs), duration(proved.claim.settling_time, "up")
+        return f"{premise}, this model settles within {settling}, but {levels} may go on ramping, as a level does."
     if proved.delta_iss.certified:
         settling = duration(proved.delta_iss.settling_time, "up")
         return f"{premise}, this model of {outputs} cannot run away, and forgets its start within {settling}."
@@ -70,6 +74,8 @@ def verification(model: ModelCore, result: ReachableSet | Robustness | Mismatch)
         return (
             f"The model keeps {limits} in {rarely} scenarios of {horizon}, and a search found no exception."
         )
+    if result.fitness == "unfit":
+        return f"No run was found that fails to keep {limits}, but the model is unfit, so that shows nothing."
     cause = "the model's own error" if result.mismatch else "the chance of a scenario that was not tried"
     return f"No run was found that fails to keep {limits}, but the margin is too small to allow for {cause}."
 
@@ -87,28 +93,42 @@ def _unsafe(definition: Definition, result: ReachableSet) -> str:
 
 
 def contradiction(model: ModelCore, result: ReachableSet | Robustness | Mismatch) -> str | None:
-    """Where the model is called safe, and the plant was logged beyond the same limits."""
-    if not isinstance(result, ReachableSet) or not result.safe:
+    """Where the model keeps limits that the plant was logged beyond."""
+    if not isinstance(result, ReachableSet) or result.verdict == "unsafe":
         return None
     passed = _passed(result.spec.safe_set, model.report.data_range)
     logged = [f"{name} reached {_amount(model.definition, name, far)}" for name, _, far in passed]
     return f"The plant itself passed your limits: in the log, {_joined(logged)}." if logged else None
 
 
+def controller(design: Design) -> str:
+    aim = f"It moves {names(design.inputs)} to control {names(design.outputs)}"
+    if design.margin is None:
+        return f"{aim}."
+    if design.margin < 1:
+        return f"{aim}, and is tuned so fast that the model errors to be expected could make it unstable."
+    return f"{aim}, with room for {number(design.margin, 2, 'down')} times the model error to be expected."
+
+
 def trial(tried: Tried) -> str:
-    definition, scores = tried.model.definition, tried.scores.outputs
-    wanted = [name for name in scores if name in tried.scenario.reference]
-    clauses = [
-        f"{name} ends {_amount(definition, name, abs(scores[name].offset or 0), digits=2)} from its reference"
-        for name in wanted
-    ]
-    clauses += [
-        f"{name} passes its limit by {_amount(definition, name, score.limit_excess, 'up', 2)}"
+    definition, scores, by_pi = tried.model.definition, tried.scores.outputs, tried.scores.baseline
+
+    def error(name: str) -> str:
+        own = f"{name} is off by {_amount(definition, name, scores[name].rmse, digits=3)}"
+        return (
+            f"{own} (with PI, {_amount(definition, name, by_pi.outputs[name].rmse, digits=3)})"
+            if by_pi
+            else own
+        )
+
+    excesses = [
+        f"{name} passes your limit by {_amount(definition, name, score.limit_excess, 'up', 2)}"
         for name, score in scores.items()
         if score.limit_excess
     ]
     length = duration(tried.scenario.steps * tried.design.sample_time)
-    return f"In a run of {length}, {_joined(clauses) or 'no output has a reference or passes a limit'}."
+    errors = f"in the RMS, {_joined(map(error, tried.steered))}" if tried.steered else "every output is free"
+    return f"Over {length}, {errors}{'; ' * bool(excesses)}{_joined(excesses)}."
 
 
 def _passed(limits: Mapping[str, Ends], reach: Mapping[str, tuple[float, float]]) -> list[tuple]:

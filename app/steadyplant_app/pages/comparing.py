@@ -1,5 +1,6 @@
 """Models, or closed-loop runs, laid over each other."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -11,6 +12,7 @@ from steadyplant_app.pages.control import tried
 from steadyplant_app.pages.names import link
 from steadyplant_app.pages.rendering import render
 from steadyplant_app.pages.routing import page_router
+from steadyplant_app.updates.routes import compare_models
 
 router = page_router()
 
@@ -24,7 +26,10 @@ def compare_models_page(request: Request, ids: Ticked) -> Response:
     gains = responses_alike(compared)
     chart = overlaid_responses([one.name for one in links], gains, compared[0].definition.units)
     rows = list(zip(links, compared, gains, strict=True))
-    return render(request, "models/compare.html", compared=rows, chart=chart)
+    summary = None
+    with suppress(InputError):  # Only models of the same signals have a summary.
+        summary = compare_models(ids[0], against=ids[1]).summary
+    return render(request, "models/compare.html", compared=rows, chart=chart, summary=summary)
 
 
 @router.get("/compare/trials")

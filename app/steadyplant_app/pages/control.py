@@ -58,7 +58,6 @@ def design_page(request: Request, model_id: str, like: str | None = None) -> Res
         "control/design.html",
         model_id,
         model_form(ControllerRequest, model_id, values),
-        copied=row and row.design,
         mismatches=mismatches(model_id),
     )
 

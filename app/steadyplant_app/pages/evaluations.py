@@ -2,15 +2,15 @@
 
 from fastapi import Request, Response
 
+from steadyplant.plots.change import change_chart
 from steadyplant_app.evaluations.routes import EvaluationRequest, get_evaluation
 from steadyplant_app.evaluations.tables import EvaluationRow
-from steadyplant_app.models.queries import models
 from steadyplant_app.pages.jobs import job_in_place_of
 from steadyplant_app.pages.model_forms import ask, model_form, other_logs
-from steadyplant_app.pages.names import next_name
-from steadyplant_app.pages.rendering import render
+from steadyplant_app.pages.names import link, next_name
 from steadyplant_app.pages.routing import page_router
 from steadyplant_app.store.queries import fetch
+from steadyplant_app.updates.routes import UpdateRequest
 
 router = page_router()
 
@@ -27,6 +27,12 @@ def evaluation_page(request: Request, evaluation_id: str) -> Response:
     if waiting := job_in_place_of(request, fetch(EvaluationRow, evaluation_id)):
         return waiting
     evaluation = get_evaluation(evaluation_id)
-    return render(
-        request, "evaluations/result.html", evaluation=evaluation, model=models.get(evaluation.model_id)
+    model_id = evaluation.model_id
+    return ask(
+        request,
+        "evaluations/result.html",
+        model_id,
+        model_form(UpdateRequest, model_id, {"name": f"{link('models', model_id).name[:180]}, updated"}),
+        evaluation=evaluation,
+        chart=evaluation.change and change_chart(evaluation.change),
     )

@@ -190,7 +190,9 @@ class Form:
             return node
         first, *others = (self._resolved(one) for one in node["anyOf"] if one.get("type") != "null")
         series = first.get("type") == "number" and any(one.get("type") == "array" for one in others)
-        return first | outer | ({"type": "series"} if series else {})
+        # An option may take one value, or one for each signal.
+        each = {key: value for one in others for key, value in one.items() if key == "additionalProperties"}
+        return first | each | outer | ({"type": "series"} if series else {})
 
     def _control(self, path: tuple[str, ...], node: Node) -> Control:
         choices = node.get("enum") or ([True, False] if node.get("type") == "boolean" else [])

@@ -63,6 +63,21 @@ _OPTIONS = {
     "start": "Start",
     "preview": "Sees changes coming",
     "plant_model_id": "Plant",
+    "ranks": "Priority",
+    "input_targets": "Target",
+    "costs": "Cost per unit",
+    "error_bounds": "Largest error",
+    "delays": "Extra dead time (samples)",
+    "draws": "Uncertain plants",
+    "baseline": "Compare with PI",
+    # Plant tests
+    "hold": "Least hold (samples)",
+    "rate": "Largest move",
+    "samples": "Length (samples)",
+    "grade": "Grade to reach",
+    "under_control": "Under a running controller",
+    "settling_time": "Settling time (s)",
+    "dead_time": "Dead time (s)",
 }
 
 _VALUES = {
@@ -72,11 +87,12 @@ _VALUES = {
     "reachable_set": "Safe limits",
     "robustness": "Input errors",
     "mismatch": "Model error",
+    "integrating": "Stable, with levels",
     "dmy": "Day, month, year",
     "mdy": "Month, day, year",
     "ymd": "Year, month, day",
     "us": "\N{MICRO SIGN}s",
-    **{unit: unit for unit in ("ns", "ms", "s", "min", "h", "d")},
+    **{unit: unit for unit in ("ns", "ms", "s", "min", "h", "d", "A", "B", "C")},
 }
 
 HINTS = {
@@ -86,11 +102,13 @@ HINTS = {
     "beta": "The confidence is 1 minus this.",
     "scenarios": "By default as many as the chance allowed needs.",
     "initial_state": "",
+    "output_limits": "An end that is left empty is no limit.",
+    "ranks": "Of its limits: those with 2 give way, wholly, before those with 1.",
 }
 """In place of descriptions that speak the API's language."""
 
 SIGNALS_OF = {
-    **dict.fromkeys(["input_range", "delay", "rate", "operating_point", "step"], "inputs"),
+    **dict.fromkeys(["input_range", "delay", "rate", "operating_point", "step", "amplitude"], "inputs"),
     **dict.fromkeys(["logged_as", "analyser_delay", "center", "semi_axes"], "outputs"),
     "initial": "levels",
 }

@@ -1,6 +1,7 @@
 from fastapi import Request, Response
 
 from steadyplant.analysis.gains import GainsRequest
+from steadyplant.export.fmu import can_compile
 from steadyplant.plots.fit import fit_chart
 from steadyplant.report.contents import Responses
 from steadyplant_app.controllers.routes import show
@@ -58,6 +59,7 @@ def model_page(request: Request, model_id: str) -> Response:
         "models/model.html",
         summary=summary(row),
         dataset=first.dataset_id and get_dataset(first.dataset_id),
+        compiles=can_compile(),
         trained_id=first.id,
         origin=origin(row),
         remedies=remedies(first.dataset_id, first.id) if first.dataset_id else {},

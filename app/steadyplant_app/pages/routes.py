@@ -15,6 +15,7 @@ from steadyplant_app.pages import (
     evaluations,
     jobs,
     models,
+    plans,
     sign_in,
     training,
     verifications,
@@ -51,10 +52,11 @@ for pages in (
     verifications,
     evaluations,
     control,
+    plans,
     comparing,
     jobs,
     deleting,
 ):
     router.routes.extend(pages.router.routes)
-for pieces in (training.pieces, models.pieces):
+for pieces in (training.pieces, models.pieces, plans.pieces):
     router.routes.extend(pieces.routes)

@@ -160,8 +160,10 @@ class Chart {
       hoverlabel: { bgcolor: "white", bordercolor: colour("line"), namelength: -1, font: { ...font, size: 12, color: colour("ink") } },
       xaxis: {
         ...grid,
-        ...(this.axis.dates ? { type: "date", hoverformat: "" } : { type: "linear" }),
-        ...(range && range[0] < range[1] ? { range: range.map(this.toX) } : { autorange: true }),
+        ...(this.axis.dates ? { type: "date", hoverformat: "" } : { type: this.axis.logarithmic ? "log" : "linear" }),
+        ...(this.axis.labels && { tickvals: [...this.axis.labels.keys()], ticktext: this.axis.labels.map(asText), fixedrange: true }),
+        ...(this.axis.logarithmic && { dtick: 1, minexponent: 3, fixedrange: true }),
+        ...(range && range[0] < range[1] && !this.axis.logarithmic ? { range: range.map(this.toX) } : { autorange: true }),
         showticklabels: !bare,
         linecolor: colour("line"),
         ticks: "outside",
@@ -175,7 +177,7 @@ class Chart {
       yaxis: { range: [0, 1], visible: false, fixedrange: true },
       yaxis2: {
         ...grid,
-        ...(this.logarithmic ? { type: "log", dtick: "D2", tickformat: ".3~g" } : { nticks: plot.clientHeight > 130 ? 6 : 4 }),
+        ...(this.logarithmic ? { type: "log", dtick: this.axis.logarithmic ? 1 : "D2", tickformat: ".3~g" } : { nticks: plot.clientHeight > 130 ? 6 : 4 }),
         overlaying: "y",
         tickmode: this.logarithmic ? "linear" : "auto",
         ...(panel.range ? { range: panel.range } : { autorange: true }),

@@ -45,7 +45,11 @@ async function send(form) {
   const request = await encoded(form, body);
   request.headers["Idempotency-Key"] = keyOf(form, body);
   const reply = await call(form.dataset.send, request);
-  if (reply.ok && form.dataset.into) return fill(document.querySelector(form.dataset.into), await reply.text());
+  if (reply.ok && form.dataset.into) {
+    const target = document.querySelector(form.dataset.into);
+    fill(target, await reply.text());
+    return target.firstElementChild.scrollIntoView({ block: "nearest" });
+  }
 
   const content = await reply.json().catch(() => ({ detail: `The service answered ${reply.status}. Try again.` }));
   if (reply.status === 401) throw new Refusal("You are signed out. Sign in again in another tab, then send this again.");
