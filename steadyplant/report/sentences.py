@@ -40,12 +40,13 @@ def certificate(model: ModelCore) -> str:
         if proved.any_input
         else f"While you keep {_ranges(definition, proved.input_range, 'inward')}"
     )
+    settling = duration(proved.claim.settling_time, "up")
     if proved.integrating and proved.integrating.certified:
-        levels, settling = _joined(proved.integrating.outputs), duration(proved.claim.settling_time, "up")
-        return f"{premise}, this model settles within {settling}, but {levels} may go on ramping, as a level does."
+        levels = _joined(proved.integrating.outputs)
+        return f"{premise}, {levels} may ramp, as a level does, but the rate settles within {settling}."
     if proved.delta_iss.certified:
-        settling = duration(proved.delta_iss.settling_time, "up")
-        return f"{premise}, this model of {outputs} cannot run away, and forgets its start within {settling}."
+        settles = "settles" if proved.delta_iss.output_span else "forgets its start"
+        return f"{premise}, this model of {outputs} cannot run away, and {settles} within {settling}."
     if proved.iss.certified:
         return f"{premise}, this model of {outputs} cannot run away, but it may never forget its start."
     return f"Nothing is proved: this model of {outputs} may run away, or never settle."
@@ -114,7 +115,7 @@ def trial(tried: Tried) -> str:
     definition, scores, by_pi = tried.model.definition, tried.scores.outputs, tried.scores.baseline
 
     def error(name: str) -> str:
-        own = f"{name} is off by {_amount(definition, name, scores[name].rmse, digits=3)}"
+        own = f"{name} has an RMS error of {_amount(definition, name, scores[name].rmse, digits=3)}"
         return (
             f"{own} (with PI, {_amount(definition, name, by_pi.outputs[name].rmse, digits=3)})"
             if by_pi
@@ -127,7 +128,7 @@ def trial(tried: Tried) -> str:
         if score.limit_excess
     ]
     length = duration(tried.scenario.steps * tried.design.sample_time)
-    errors = f"in the RMS, {_joined(map(error, tried.steered))}" if tried.steered else "every output is free"
+    errors = _joined(map(error, tried.steered)) if tried.steered else "every output is free"
     return f"Over {length}, {errors}{'; ' * bool(excesses)}{_joined(excesses)}."
 
 

@@ -103,6 +103,8 @@ HINTS = {
     "scenarios": "By default as many as the chance allowed needs.",
     "initial_state": "",
     "output_limits": "An end that is left empty is no limit.",
+    "output_weights": "How much its error counts against the others'. By default 1.",
+    "move_weights": "Larger is calmer and more robust. By default from the speed.",
     "ranks": "Of its limits: those with 2 give way, wholly, before those with 1.",
 }
 """In place of descriptions that speak the API's language."""
