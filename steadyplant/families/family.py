@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -141,15 +142,42 @@ class Continuous(Architecture):
 
 @dataclass(frozen=True)
 class Family:
+    """The search and the training are only named here, as "module:name" within the family's package, and
+    are imported when first used. So checking a certificate loads neither."""
+
     architecture: type[Architecture]
     check: Callable[[Any, Ports, Weights, Weights, Box], Proof]
     """(architecture, ports, weights, witness, box of inputs). Part of the trusted checker."""
-    witness: Callable[[Any, Ports, Weights, Box], Weights]
-    """(architecture, ports, weights, box of inputs)."""
-    recipe: type["Recipe"]
+    recipe_at: str
+    witness_at: str = "training:witness"
+    peak_gain_at: str | None = None
     from_torch: Callable[[Weights], tuple[dict[str, Any], Weights] | None] | None = None
     """From a PyTorch state dict to (the architecture's fields, weights), or None if of another kind."""
     paths: Callable[[Any, Ports, Weights, Box], Any] | None = None
-    """For a family with taps of its own, which the checker cannot read as one sector system."""
-    peak_gain: Callable[[Any, dict[str, Any], Box, Any], Any] | None = None
-    """(architecture, weights, box of inputs, |du|) to about the certified |dy|, differentiably."""
+    """The checker's view of a family with taps of its own, which is too large for one sector system."""
+
+    @property
+    def recipe(self) -> type["Recipe"]:
+        return self._imported(self.recipe_at)
+
+    @property
+    def witness(self) -> Callable[[Any, Ports, Weights, Box], Weights]:
+        """(architecture, ports, weights, box of inputs)."""
+        return self._imported(self.witness_at)
+
+    @property
+    def peak_gain(self) -> Callable[[Any, dict[str, Any], Box, Any], Any] | None:
+        """(architecture, weights, box of inputs, |du|) to about the certified |dy|, differentiably."""
+        return self._imported(self.peak_gain_at) if self.peak_gain_at else None
+
+    def _imported(self, name: str) -> Any:
+        return resolve_name(f"{_package(self.architecture)}.{name}")
+
+
+def family_of_kind(kind: type[Architecture]) -> Family:
+    """The FAMILY of the package whose equations these are."""
+    return resolve_name(f"{_package(kind)}:FAMILY")
+
+
+def _package(kind: type[Architecture]) -> str:
+    return kind.__module__.rpartition(".")[0]

@@ -71,11 +71,15 @@ def certify(
     proof = prove(definition, weights, witness)
     if (rate := quickest_rate(proof)) is None:
         return issue(definition, weights, witness)
-    probe = Probe(rates, weights, proof.states, seconds / 8)
-    logged = {name: high - low for name, (low, high) in (data_range or {}).items() if high > low}
-    spans = np.array([logged.get(name, span) for name, span in zip(rates.outputs, probe.spans, strict=True)])
-    spans[definition.levels] = probe.spans[definition.levels]
+    probe = Probe(rates, weights, seconds / 8) if Probe.affordable(rates) else None
+    spans = probe.spans.copy() if probe else rates.scaling(rates.outputs)[1]
+    for place, name in enumerate(rates.outputs):
+        low, high = (data_range or {}).get(name, (0.0, 0.0))
+        if high > low and place not in definition.levels:
+            spans[place] = high - low
     witness |= {"rate": np.array(rate), "span": spans}
+    if probe is None:
+        return issue(definition, weights, witness)
     so_far = influence(rates, weights, witness, proof)
     reached = probe.reached(SETTLED * spans, enough=so_far.gain / TIGHT)
     if proof.any_input:
@@ -83,11 +87,8 @@ def certify(
         witness |= inequalities(rates, weights, *slacks, 0.7 * seconds)
         witness |= divisions(rates, weights, seconds / 8)
     certificate = issue(definition, weights, witness)
-    return (
-        certificate.with_found(_found(rates, reached, certificate.claim))
-        if certificate.claim.l2_gain
-        else certificate
-    )
+    claim = certificate.claim
+    return certificate.with_found(_found(rates, reached, claim)) if claim.output_span else certificate
 
 
 def _found(definition: Definition, reached: Reached, claim: DeltaIss) -> Found:

@@ -31,9 +31,9 @@ class Probe:
     `seconds` is about the work that it may do. That is counted, not timed, so results repeat.
     """
 
-    def __init__(
-        self, definition: Definition, weights: Weights, states: Box, seconds: float, seed: int = 0
-    ) -> None:
+    def __init__(self, definition: Definition, weights: Weights, seconds: float, seed: int = 0) -> None:
+        self._delays = definition.delays
+        definition = definition.model_copy(update={"delay": {}})
         self._simulator = sim = Simulator.of(definition.normalised_graph(), weights)
         self._inputs, self._rng = input_box(definition), np.random.default_rng(seed)
         self._output_scale = definition.scaling(definition.outputs)[1]
@@ -49,7 +49,7 @@ class Probe:
             * (0.7e-9 * sim.program.gradient_size + 6e-9 * sim.program.tables.size + 1e-6 * sim.nu)
         )
 
-        self._rests = np.tile(np.clip(0.0, states.low, states.high), (runs, 1))
+        self._rests = np.zeros((runs, sim.nx))
         self._steps, length, spread = 0, 2 * definition.taps.longest + 32, np.zeros(sim.ny)
         while True:
             outputs, self._rests = sim.run_batch(self._held(length), self._rests)
@@ -61,6 +61,12 @@ class Probe:
         self._rounds = int(min(seconds / (2 * self._steps * per_row + 2e-3), 80))
         self.spans = self._output_scale * np.where(spread > 1e-6, spread, 1.0)
         """How far apart those operating points take each output."""
+
+    @staticmethod
+    def affordable(definition: Definition) -> bool:
+        """It shifts its inputs for `delay`, but a family's own delay lines are simulated step by step."""
+        taps = definition.model_copy(update={"delay": {}}).taps
+        return taps.size * taps.longest < 5e6
 
     def _anywhere(self, *shape: int) -> Array:
         """Inputs in range, with a fair share at its ends."""
@@ -116,13 +122,21 @@ class Probe:
 
     def _settling(self, slopes: Array, bands: Array) -> int:
         """Two runs are pushed apart in the way that the linearised model remembers longest, then let go."""
-        low, high, steps = self._inputs.low, self._inputs.high, self._steps
+        low, high, steps = self._inputs.low, self._inputs.high, self._steps + int(self._delays.max())
+        inputs, runs = np.arange(len(low)), np.arange(len(slopes))[:, None, None]
+        # Row k of these is the effect of an input that was applied steps - 1 - k samples ago.
+        slopes = np.pad(
+            slopes.astype(np.float32), ((0, 0), (steps - self._steps, steps - self._steps), (0, 0))
+        )
+        slopes = slopes[:, np.arange(steps)[:, None] + self._delays, inputs]
         ages = (np.cumsum(np.abs(slopes) @ (high - low), axis=1) > bands[self._watched, None]).sum(axis=1)
-        rows = np.maximum(np.arange(steps) - ages[:, None], 0)
-        upward = np.take_along_axis(slopes, rows[:, :, None], axis=1) > 0
+        applied = np.arange(2 * steps)[:, None] - self._delays
+        upward = slopes[runs, np.clip(applied - ages[:, None, None], 0, steps - 1), inputs] > 0
         first, second = (
-            self._simulator.run_batch(np.hstack([past, self._held(steps)]), self._rests).outputs[:, steps:]
-            for past in (np.where(upward, high, low), np.where(upward, low, high))
+            self._simulator.run_batch(
+                np.where(applied < steps, np.where(upward, *ends), self._held(1)), self._rests
+            ).outputs[:, steps:]
+            for ends in ((high, low), (low, high))
         )
         return int(np.flatnonzero((np.abs(first - second) > bands).any(axis=(0, 2))).max(initial=-1)) + 1
 

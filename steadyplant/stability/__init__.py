@@ -1,6 +1,6 @@
 """Certificates of stability.
 
-The checker is `certificate.issue`, the families' `check` modules, and what they import from here:
-`rounding`, `intervals`, `proof`, `comparison`, `quadratic` and `composition`. It trusts nothing else.
-`search` and `certify` look for witnesses; a fault in them can lose a certificate but not forge one.
+The checker is `models.checker` and what it imports: the families' equations and checks, the step graph, and
+all of this package but `search`, `gain_search` and `semidefinite`. Those three look for witnesses, and a
+fault in them can lose a certificate but not forge one.
 """

@@ -2,7 +2,6 @@
 
 from steadyplant.families.esn.check import check
 from steadyplant.families.esn.equations import Esn
-from steadyplant.families.esn.training import EsnRecipe, witness
 from steadyplant.families.family import Family
 
-FAMILY = Family(Esn, check, witness, EsnRecipe)
+FAMILY = Family(Esn, check, "training:EsnRecipe")

@@ -3,6 +3,5 @@
 from steadyplant.families.family import Family
 from steadyplant.families.flow.check import check
 from steadyplant.families.flow.equations import Flow
-from steadyplant.families.flow.training import FlowRecipe, witness
 
-FAMILY = Family(Flow, check, witness, FlowRecipe)
+FAMILY = Family(Flow, check, "training:FlowRecipe")

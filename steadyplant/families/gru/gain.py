@@ -1,10 +1,12 @@
 """The gain of a GRU layer, as training sees it."""
 
+from functools import partial
+
 import numpy as np
 
 from steadyplant.engine import Tensor, sigmoid
 from steadyplant.families.gated.bounds import LayerBounds
-from steadyplant.families.gated.gain import GAIN_ROUNDS, LayerGain
+from steadyplant.families.gated.gain import GAIN_ROUNDS, LayerGain, stack_gain
 from steadyplant.families.gru.equations import Gru
 from steadyplant.families.gru.training import Bounds
 
@@ -22,3 +24,6 @@ def layer_gain(gru: Gru, layer: LayerBounds) -> LayerGain:
         return bounds.r.tanh_slope() * (size["Wr"] @ du + recalled) + switch * (size["Wz"] @ du)
 
     return LayerGain(bounds.times, B, x)
+
+
+peak_gain = partial(stack_gain, layer_gain)

@@ -1,6 +1,7 @@
 """The GRU's conditions as training and the witness search see them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.record import Record
 from steadyplant.engine import Tensor, sigmoid
 from steadyplant.errors import InputError
-from steadyplant.families.gated.bounds import SEARCH_ROUNDS, LayerBounds, Span
+from steadyplant.families.gated.bounds import SEARCH_ROUNDS, LayerBounds, Span, stack_witness
 from steadyplant.families.gated.training import TRAINING_ROUNDS, Demand, GatedRecipe
 from steadyplant.families.gru.equations import Gru
 from steadyplant.families.recipe import Layout, Survey
@@ -56,6 +57,9 @@ class Bounds:
 def layer_witness(gru: Gru, w: Weights, inputs: Span) -> tuple[Weights, Span]:
     bounds = Bounds(gru, LayerBounds(w, gru.gates, inputs), SEARCH_ROUNDS)
     return {"low": bounds.x.low, "high": bounds.x.high, "v": positive_vector(bounds.matrix())}, bounds.x
+
+
+witness = partial(stack_witness, layer_witness)
 
 
 class GruRecipe(GatedRecipe[Gru]):

@@ -3,6 +3,5 @@
 from steadyplant.families.family import Family
 from steadyplant.families.increment.check import check
 from steadyplant.families.increment.equations import Increment
-from steadyplant.families.increment.training import IncrementRecipe, witness
 
-FAMILY = Family(Increment, check, witness, IncrementRecipe)
+FAMILY = Family(Increment, check, "training:IncrementRecipe")

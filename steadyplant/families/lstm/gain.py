@@ -1,10 +1,11 @@
 """The gain of an LSTM layer, as training sees it."""
 
 from copy import copy
+from functools import partial
 
 from steadyplant.engine import Tensor, sigmoid
 from steadyplant.families.gated.bounds import LayerBounds
-from steadyplant.families.gated.gain import GAIN_ROUNDS, LayerGain
+from steadyplant.families.gated.gain import GAIN_ROUNDS, LayerGain, stack_gain
 from steadyplant.families.lstm.equations import Lstm
 from steadyplant.families.lstm.training import Bounds
 
@@ -21,3 +22,6 @@ def layer_gain(lstm: Lstm, layer: LayerBounds) -> LayerGain:
         return opening * through_cell + through_gate
 
     return LayerGain(lambda v: output(*by_state.times(v)), lambda du: output(*by_input.times(du)), by_state.h)
+
+
+peak_gain = partial(stack_gain, layer_gain)

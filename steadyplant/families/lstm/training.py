@@ -1,13 +1,14 @@
 """The LSTM's conditions as training and the witness search see them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from steadyplant.base.arrays import Weights
 from steadyplant.base.record import Record
 from steadyplant.engine import Tensor, sigmoid
-from steadyplant.families.gated.bounds import SEARCH_ROUNDS, LayerBounds, Span
+from steadyplant.families.gated.bounds import SEARCH_ROUNDS, LayerBounds, Span, stack_witness
 from steadyplant.families.gated.training import TRAINING_ROUNDS, Demand, GatedRecipe
 from steadyplant.families.lstm.equations import Lstm
 from steadyplant.families.recipe import Survey, norm2_bound
@@ -51,6 +52,9 @@ def layer_witness(lstm: Lstm, w: Weights, inputs: Span) -> tuple[Weights, Span]:
     K = np.block([[np.zeros((n, n)), T], [np.diag(sigmoid(bounds.o.high)), Q]])
     low, high = np.r_[bounds.c.low, bounds.h.low], np.r_[bounds.c.high, bounds.h.high]
     return {"low": low, "high": high, "v": positive_vector(K)}, bounds.h
+
+
+witness = partial(stack_witness, layer_witness)
 
 
 class LstmRecipe(GatedRecipe[Lstm]):

@@ -3,7 +3,5 @@
 from steadyplant.families.family import Family
 from steadyplant.families.network.check import check
 from steadyplant.families.network.equations import Network
-from steadyplant.families.network.search import witness
-from steadyplant.families.network.training import NetworkRecipe
 
-FAMILY = Family(Network, check, witness, NetworkRecipe)
+FAMILY = Family(Network, check, "training:NetworkRecipe", witness_at="search:witness")

@@ -1,7 +1,7 @@
 """The step of a network of subsystems."""
 
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field
@@ -9,7 +9,7 @@ from pydantic import Field
 from steadyplant.base.arrays import Weights
 from steadyplant.engine import Graph, Tensor, Value, concatenate
 from steadyplant.families.family import Architecture, Ports, Scope, part_of
-from steadyplant.families.network.subsystem import FAMILIES, Subsystem
+from steadyplant.families.network.subsystem import Block, Subsystem
 from steadyplant.families.network.wiring import Unit, Wiring, wire
 
 
@@ -25,7 +25,7 @@ class Network(Architecture):
     family: Literal["network"] = "network"
     subsystems: list[Subsystem] = Field([], max_length=32)
 
-    optional_weights = frozenset({"attenuation"}).union(*(kind.optional_weights for kind in FAMILIES))
+    optional_weights = frozenset({"attenuation"}).union(*(kind.optional_weights for kind in get_args(Block)))
 
     def step(self, scope: Scope, ports: Ports, u: Value) -> Value:
         y = _wired(self.wiring(ports), scope, scope.past(u, int(not ports.feedthrough))[-1])

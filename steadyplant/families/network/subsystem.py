@@ -7,13 +7,11 @@ from pydantic import Field
 from steadyplant.base.names import listing
 from steadyplant.base.schema import Schema
 from steadyplant.errors import InputError
-from steadyplant.families import esn, gru, increment, linear, lstm, nnarx, ssm
-from steadyplant.families.family import Family
+from steadyplant.families import esn, gru, increment, linear, lstm, nnarx, ren, ssm
+from steadyplant.families.family import Family, family_of_kind
 
-FAMILIES = {
-    package.FAMILY.architecture: package.FAMILY for package in (linear, ssm, gru, lstm, nnarx, esn, increment)
-}
-Block = linear.Linear | ssm.Ssm | gru.Gru | lstm.Lstm | nnarx.Nnarx | esn.Esn | increment.Increment
+Block = linear.Linear | ssm.Ssm | ren.Ren | gru.Gru | lstm.Lstm | nnarx.Nnarx | esn.Esn | increment.Increment
+"""The families that can be a whole model or one unit of a network."""
 Signals = Annotated[list[str], Field(min_length=1, max_length=64)]
 
 
@@ -44,7 +42,7 @@ class Subsystem(Schema):
 
     @property
     def family(self) -> Family:
-        return FAMILIES[type(self.block)]
+        return family_of_kind(type(self.block))
 
 
 def usual_blocks(outputs: int) -> tuple[Block, ...]:

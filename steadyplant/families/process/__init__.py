@@ -4,6 +4,5 @@ from steadyplant.families.family import Family
 from steadyplant.families.process.check import check
 from steadyplant.families.process.equations import Process
 from steadyplant.families.process.paths import Paths
-from steadyplant.families.process.training import ProcessRecipe, witness
 
-FAMILY = Family(Process, check, witness, ProcessRecipe, paths=Paths)
+FAMILY = Family(Process, check, "training:ProcessRecipe", paths=Paths)

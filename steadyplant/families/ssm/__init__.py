@@ -3,6 +3,5 @@
 from steadyplant.families.family import Family
 from steadyplant.families.ssm.check import check
 from steadyplant.families.ssm.equations import Ssm
-from steadyplant.families.ssm.training import SsmRecipe, witness
 
-FAMILY = Family(Ssm, check, witness, SsmRecipe)
+FAMILY = Family(Ssm, check, "training:SsmRecipe")
