@@ -49,6 +49,8 @@ def unpacked(files: Iterable[tuple[str, Content]], notes: list[str]) -> Iterator
                 limits.check_limit(size, limits.MAX_BYTES, "bytes unpacked")
                 limits.check_limit(count, limits.MAX_FILES, "files")
                 yield name, content
+        except InputError:
+            raise
         except (
             OSError,
             EOFError,
@@ -56,7 +58,8 @@ def unpacked(files: Iterable[tuple[str, Content]], notes: list[str]) -> Iterator
             lzma.LZMAError,
             BadZipFile,
             RuntimeError,
-            UnicodeError,
+            ValueError,
+            IndexError,
         ) as error:
             raise InputError(
                 f"{outer or 'The file'}: The zip or gzip file is damaged or locked. Compress it again."

@@ -1,6 +1,5 @@
 """Tables whose columns have types already: data frames, Parquet, Arrow and MATLAB's arrays."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,6 +16,7 @@ from steadyplant.errors import InputError
 from steadyplant.logs import limits
 from steadyplant.logs.cells import Kind, kind_of
 from steadyplant.logs.header import header_of
+from steadyplant.logs.isolation import isolated
 from steadyplant.logs.options import ReadOptions
 from steadyplant.logs.table import Table
 
@@ -67,14 +67,15 @@ def from_columnar(data: bytes, kind: str, options: ReadOptions, notes: list[str]
     """`kind` is Parquet or Arrow. Both state their shape before their data, which may be compressed."""
     try:
         scan = pl.scan_parquet(data) if kind == "Parquet" else pl.scan_ipc(data)
-        limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        scan = _plain_columns(scan, notes)
+        plain = _plain_columns(scan, notes)
         text = (
             (cs.string() | cs.categorical() | cs.enum()).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
         )
-        sizes = scan.select(text).collect(engine="streaming")
-        limits.check_limit(sizes.to_numpy().sum(), limits.MAX_BYTES, "bytes unpacked")
-        return from_frame(to_frame(scan.collect()), options, notes)
+        limits.check_shape(isolated(scan.select(pl.len()).collect).item(), len(scan.collect_schema()))
+        if plain.select(text).collect_schema():
+            sizes = isolated(plain.select(text).collect, engine="streaming")
+            limits.check_limit(sizes.to_numpy().sum(), limits.MAX_BYTES, "bytes unpacked")
+        return from_frame(to_frame(isolated(plain.collect)), options, notes)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"The {kind} file is damaged or cut short. Export it again.") from error
 
@@ -82,16 +83,16 @@ def from_columnar(data: bytes, kind: str, options: ReadOptions, notes: list[str]
 def from_matlab(data: bytes, options: ReadOptions, notes: list[str]) -> Table:
     """The vectors and matrices of one length. A scalar `Ts`, `dt` or `fs` gives the sample time."""
     try:
-        listed = matlab.whosmat(BytesIO(data))
+        listed = isolated(matlab.whosmat, BytesIO(data))
         shapes = {name: shape for name, shape, kind in listed if kind in _ARRAYS and len(shape) == 2}
         chosen = _of_one_length(shapes, options.sheet)
         scalars = [name for name in shapes if shapes[name] == (1, 1) and name.lower() in ("ts", "dt", "fs")]
-        arrays = matlab.loadmat(BytesIO(data), variable_names=chosen + scalars)
+        arrays = isolated(matlab.loadmat, BytesIO(data), variable_names=chosen + scalars)
     except InputError:
         raise
     except NotImplementedError as error:
         raise InputError("This MATLAB file is of version 7.3. Save it again with -v7.") from error
-    except (matlab.MatReadError, zlib.error, OSError, ValueError, TypeError, LookupError) as error:
+    except Exception as error:  # The library raises whatever the damage leads to.
         raise InputError("The MATLAB file is damaged or cut short. Save it again.") from error
     if others := [name for name, _, _ in listed if name not in chosen + scalars]:
         notes.append(f"{listing(others)}: no plain array as long as {chosen[0]!r}, and left out (`sheet`).")

@@ -13,6 +13,7 @@ import polars as pl
 from steadyplant.base.names import listing, match_names
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
+from steadyplant.logs.isolation import isolated
 
 _DAMAGE = (
     BadZipFile,
@@ -21,6 +22,8 @@ _DAMAGE = (
     zlib.error,
     EOFError,
     RuntimeError,
+    OSError,
+    IndexError,
     ValueError,
 )
 
@@ -39,18 +42,26 @@ def to_text(data: bytes, sheet: str | None, notes: list[str]) -> bytes:
     try:
         if data.startswith(b"PK"):
             _check_extent(ZipFile(BytesIO(data)))
-        book = fastexcel.read_excel(data)
-        names = match_names([sheet], book.sheet_names, "sheet") if sheet else book.sheet_names
-        name = max(names, key=lambda name: book.load_sheet(name, n_rows=0).total_height, default="")
-        cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        # Asked for text, the library rounds numbers to nine decimals, so they are read once more as numbers.
-        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+            text, names, name = _read_sheet(data, sheet)
+        else:  # An xls file cannot be measured without loading it.
+            text, names, name = isolated(_read_sheet, data, sheet)
     except InputError:
         raise
-    except (*_DAMAGE, OSError) as error:
+    except _DAMAGE as error:
         raise InputError("The workbook is damaged or locked. Save the sheet as CSV.") from error
     if len(names) > 1:
         notes.append(f"Of the sheets {listing(names)}, the longest is read: {name!r} (`sheet`).")
+    return text
+
+
+def _read_sheet(data: bytes, sheet: str | None) -> tuple[bytes, list[str], str]:
+    """Also gives the sheets that were considered, and the one that was read."""
+    book = fastexcel.read_excel(data)
+    names = match_names([sheet], book.sheet_names, "sheet") if sheet else book.sheet_names
+    name = max(names, key=lambda name: book.load_sheet(name, n_rows=0).total_height, default="")
+    cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    # Asked for text, the library rounds numbers to nine decimals, so they are read once more as numbers.
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     columns = [
         pl.when(text.cast(pl.Float64, strict=False).is_not_null() & number.is_not_null())
         .then(number.cast(pl.String).str.strip_suffix(".0"))
@@ -58,7 +69,7 @@ def to_text(data: bytes, sheet: str | None, notes: list[str]) -> bytes:
         .alias(text.name)
         for text, number in zip(cells, numbers, strict=True)
     ]
-    return pl.select(columns).write_csv(include_header=False, separator="\t").encode()
+    return pl.select(columns).write_csv(include_header=False, separator="\t").encode(), names, name
 
 
 def _check_extent(archive: ZipFile) -> None:

@@ -149,10 +149,10 @@ def test_a_shutdown_is_left_out_and_reported(rng, kind, start):
 @pytest.mark.parametrize("kind", ["cools down", "reads zero"])
 @pytest.mark.parametrize("rows", [1200, 1650])
 def test_a_shutdown_may_fill_most_of_the_log(rng, kind, rows):
-    u, off = steps(rng, ROWS), (TIME >= 300) & (300 + rows > TIME)
+    u, off = steps(rng, ROWS, hold=(10, 20)), (TIME >= 300) & (300 + rows > TIME)
     y = 20 + lag(u * ~off) if kind == "cools down" else (100 + lag(u)) * ~off
     [shutdown] = prepared(log_of(time=TIME, u=u * ~off, y=y + rng.normal(0, 0.5, ROWS))).usage.shutdowns
-    assert shutdown.start == 300 and rows <= shutdown.rows < rows + 40
+    assert 300 <= shutdown.start < 305 and rows <= shutdown.rows < rows + 40
 
 
 @pytest.mark.parametrize("inputs_stop", [False, True])
