@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from io import BytesIO
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -71,13 +72,17 @@ def from_columnar(data: bytes, kind: str, options: ReadOptions, notes: list[str]
         text = (
             (cs.string() | cs.categorical() | cs.enum()).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
         )
-        limits.check_shape(isolated(scan.select(pl.len()).collect).item(), len(scan.collect_schema()))
+        limits.check_shape(_collected(scan.select(pl.len())).item(), len(scan.collect_schema()))
         if plain.select(text).collect_schema():
-            sizes = isolated(plain.select(text).collect, engine="streaming")
+            sizes = _collected(plain.select(text))
             limits.check_limit(sizes.to_numpy().sum(), limits.MAX_BYTES, "bytes unpacked")
-        return from_frame(to_frame(isolated(plain.collect)), options, notes)
+        return from_frame(to_frame(_collected(plain)), options, notes)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"The {kind} file is damaged or cut short. Export it again.") from error
+
+
+def _collected(query: pl.LazyFrame) -> pl.DataFrame:
+    return cast(pl.DataFrame, isolated(query.collect, engine="streaming"))
 
 
 def from_matlab(data: bytes, options: ReadOptions, notes: list[str]) -> Table:
