@@ -37,12 +37,10 @@ class StatePrior:
     @classmethod
     def vague(cls, states: int, output_scale: Array) -> "StatePrior":
         """For weights that were trained elsewhere. Of very many states, random mixtures are fitted."""
-        spread = (
-            np.eye(states)
-            if states <= _MOST_STATES
-            else np.random.default_rng(0).normal(size=(states, _DIRECTIONS)) / np.sqrt(_DIRECTIONS)
-        )
-        return cls(np.zeros(states), spread, 1e-3 * output_scale)
+        if states <= _MOST_STATES:
+            return cls(np.zeros(states), np.eye(states), 1e-3 * output_scale)
+        mixtures = np.random.default_rng(0).normal(0, _DIRECTIONS**-0.5, (states, _DIRECTIONS))
+        return cls(np.zeros(states), mixtures, 1e-3 * output_scale)
 
     def of_core(self, layout: Layout) -> "StatePrior":
         """Without the delay lines and the sums, if it covers those too."""

@@ -60,10 +60,8 @@ class Taps:
 
     def after(self, inputs: Array, lines: Array | None = None) -> Array:
         """The lines after these inputs, of which there is at least one row."""
-        following, older = (
-            inputs[np.maximum(len(inputs) - self._ages, 0), self._owners],
-            self._ages > len(inputs),
-        )
+        following = inputs[np.maximum(len(inputs) - self._ages, 0), self._owners]
+        older = self._ages > len(inputs)
         if lines is not None:
             following[older] = lines[np.flatnonzero(older) - len(inputs)]
         return following

@@ -11,15 +11,16 @@ from steadyplant.base.record import Record
 from steadyplant.base.schema import Range, Schema
 from steadyplant.estimation.calibration import correctors_of
 from steadyplant.models.core import ModelCore, first_known
-from steadyplant.monitoring.evidence import FALL, Evidence, beyond, tolerated
+from steadyplant.monitoring.evidence import FALL, MAX_PATHS, Evidence, beyond
 from steadyplant.monitoring.paths import GAIN, Paths
-from steadyplant.monitoring.regression import Likelihood, Regression
+from steadyplant.monitoring.regression import Likelihood
 
 MAX_ROWS = 20_000
 """The latest rows that are judged."""
 _MAX_WORK = 2e8
-"""Rows times the registers of a step, for each pass."""
-_PASSES = 8
+"""Rows times the registers of a step."""
+_MAX_VALUES = 300_000
+"""Rows times paths."""
 _ANY_RATIO = 2.0
 """The deviation of a gain's relative change before the log is seen: so wide that the log alone decides."""
 _WIDEST = 0.5
@@ -57,19 +58,14 @@ class Change(Schema):
 @np.errstate(all="ignore")
 def change(model: ModelCore, records: Sequence[Record]) -> Change:
     """From records at the model's sample time, of which at most the latest MAX_ROWS rows count."""
-    paths, definition = Paths.of(model), model.definition
-    rows = int(np.clip(_MAX_WORK / paths.simulator.program.graph.size, 1000, MAX_ROWS))
-    latest, regression = _latest(records, rows), Regression(paths)
-    starts = [paths.rest(record.inputs[0]) for record in latest]
-    estimate, nothing = regression.blank()
-    for _ in range(_PASSES):
-        gram = nothing.copy()
-        for record, start in zip(latest, starts, strict=True):
-            gram += regression.gram(record.inputs, record.outputs, estimate, regression.start(start.copy()))
-        # A model that diverges on this log has nothing to say of it.
-        estimate, likelihood = regression.solve(gram if np.isfinite(gram).all() else nothing, FALL)
-    evidence, ratios = Evidence(paths, beyond(likelihood, tolerated(paths))), _ratios(paths, likelihood)
-    upsets = _upsets(paths, latest, starts, estimate)
+    definition = model.definition
+    if (count := len(definition.inputs) * len(definition.outputs)) > MAX_PATHS:
+        reason = f"The model has {count:,} paths, and the test for a change takes at most {MAX_PATHS}."
+        return Change(verdict="cannot_tell", reasons=[reason], evidence=0, gain_ratios={}, outputs={})
+    paths = Paths.of(model)
+    rows = int(np.clip(min(_MAX_WORK / paths.simulator.program.graph.size, _MAX_VALUES / count), 1000, MAX_ROWS))
+    evidence = Evidence.of(paths, latest := _latest(records, rows))
+    ratios, upsets = _ratios(paths, evidence.likelihood), _upsets(evidence, latest)
     reasons = [_headline(evidence), *_remarks(evidence, ratios, upsets, latest)]
     if sum(map(len, records)) > rows:
         reasons.append(f"Only the last {rows:,} rows were judged.")
@@ -95,9 +91,9 @@ def _ratios(paths: Paths, likelihood: Likelihood) -> dict[str, dict[str, Ratio |
     if paths.covariance is not None:
         J, b = beyond(likelihood, paths.covariance)
     spread = np.where(np.arange(3) == GAIN, np.where(paths.present, _ANY_RATIO, FALL)[..., None], FALL)
-    covariance = np.linalg.inv(J + np.eye(b.shape[1]) / spread.reshape(len(b), 1, -1) ** 2)
-    ratios = 1 + (covariance @ b[..., None])[:, GAIN::3, 0]
-    deviations = np.sqrt(np.einsum("ipp->ip", covariance)[:, GAIN::3])
+    covariance = np.linalg.inv(J + np.diag(spread.ravel() ** -2))
+    ratios = 1 + (covariance @ b).reshape(spread.shape)[..., GAIN]
+    deviations = np.sqrt(np.diag(covariance)).reshape(spread.shape)[..., GAIN]
 
     def ratio(i: int, j: int) -> Ratio | None:
         middle, half = ratios[i, j], 1.96 * deviations[i, j]
@@ -110,14 +106,13 @@ def _ratios(paths: Paths, likelihood: Likelihood) -> dict[str, dict[str, Ratio |
     }
 
 
-def _upsets(paths: Paths, records: list[Record], starts: list[Array], estimate: Array) -> list[Upset]:
-    model, (ny, nu) = paths.model, paths.lags.shape
+def _upsets(evidence: Evidence, records: list[Record]) -> list[Upset]:
+    model, regression = evidence.paths.model, evidence.regression
     levels, scale = model.definition.levels, model.definition.scaling(model.definition.outputs)[1]
     offsets, disturbances = [], []
-    for record, start in zip(records, starts, strict=True):
+    for record, signals in zip(records, regression.signals, strict=True):
         residual = record.outputs - model.run(record.inputs, model.rest(record.inputs[0])).outputs
-        changes = paths.simulator.run(record.inputs, start).outputs.reshape(len(record), ny, -1)[..., 1:]
-        disturbances.append((residual - (changes * estimate[:, : 3 * nu]).sum(axis=2).cumsum(axis=0)) / scale)
+        disturbances.append((signals[..., 0] - (signals[..., 1:] * regression.theta).sum(axis=2)) / scale)
         residual[:, levels] = np.diff(residual[:, levels], axis=0, prepend=np.nan)
         offsets.append(residual)
     upsets = []
@@ -138,7 +133,7 @@ def _mean(values: Array) -> float | None:
 
 def _headline(evidence: Evidence) -> str:
     if evidence.changed:
-        return f"The plant has changed: most likely, {evidence.likeliest()}. Update the model."
+        return evidence.likeliest.sentence(evidence.paths)
     if evidence.unsettled:
         return (
             f"This log cannot tell whether the gains to {listing(evidence.unsettled)} have changed by "

@@ -2,19 +2,23 @@
 
 Unchanged is what training left open, and a few per cent more. Changed is that, and one fault of many: the
 gain of a path, of an input, of an output or of everything is another, or a path is slower or later. If the
-plant is unchanged, the mean likelihood ratio over these passes R with a probability of at most 1 / R, however
-often it is looked at (Ville's inequality).
+plant is unchanged, the mean likelihood ratio over these passes R with a probability of at most 1 / R.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from steadyplant.base.arrays import Array
+from steadyplant.base.record import Record
 from steadyplant.monitoring.paths import DELAY, GAIN, LAG, Paths
-from steadyplant.monitoring.regression import Likelihood
+from steadyplant.monitoring.regression import Likelihood, Regression
 
+MAX_PATHS = 600
+"""Inputs times outputs."""
 DECISIVE = 20.0
 """A likelihood ratio."""
 FALL = 0.3
@@ -22,62 +26,83 @@ FALL = 0.3
 _FAULTS = np.array([-0.8, -0.5, -FALL, FALL / (1 - FALL), 1.0])
 _TOLERATED = np.array([0.05, 0.1, 0.1])
 """Deviations of the gains, lags and dead times of a plant that is as good as unchanged."""
-
-
-def tolerated(paths: Paths) -> Array:
-    """(ny, 3 nu, 3 nu) the covariance of the relative changes of an unchanged plant."""
-    ny, nu = paths.lags.shape
-    # Sampling blurs any time by half a sample.
-    blur = 0.5 / np.stack([np.full((ny, nu), np.inf), paths.lags, paths.spans], axis=2)
-    own = np.eye(3 * nu) * (_TOLERATED**2 + blur**2).reshape(ny, 1, -1)
-    return own if paths.covariance is None else own + paths.covariance
+_MOST_PASSES = 12
+_ALL, _INPUT, _OUTPUT, _GAIN, _LAG, _DELAY = range(6)
 
 
 def beyond(likelihood: Likelihood, covariance: Array) -> Likelihood:
-    """Of a change that comes on top of a random one with this covariance."""
-    J, b = likelihood
-    shrink = np.linalg.inv(np.eye(b.shape[1]) + J @ covariance)
-    return Likelihood(shrink @ J, (shrink @ b[..., None])[..., 0])
+    """Of a change that comes on top of a random one, with this covariance (ny, 3 nu, 3 nu)."""
+    (J, b), (ny, n, _) = likelihood, covariance.shape
+    product = (J.reshape(-1, ny, n).transpose(1, 0, 2) @ covariance).transpose(1, 0, 2).reshape(J.shape)
+    both = np.linalg.solve(np.eye(len(b)) + product, np.c_[J, b])
+    return Likelihood(both[:, :-1], both[:, -1])
 
 
-@dataclass(frozen=True)
-class Faults:
-    """Of one kind. Each is one number f, with log p = score f - information f^2 / 2."""
+class Fault(NamedTuple):
+    kind: int
+    output: int
+    input: int
+    size: float
 
-    information: Array
-    score: Array
-
-    def log_ratios(self, sizes: Array = _FAULTS) -> Array:
-        return self.score[..., None] * sizes - self.information[..., None] * sizes**2 / 2
+    def sentence(self, paths: Paths) -> str:
+        input, output = paths.model.definition.inputs[self.input], paths.model.definition.outputs[self.output]
+        path, times = f"from {input!r} to {output!r}", f"about {1 + self.size:.2f} times the model's"
+        clauses = {
+            _ALL: f"all gains are {times}",
+            _INPUT: f"the gains from {input!r} are {times}",
+            _OUTPUT: f"the gains to {output!r} are {times}",
+            _GAIN: f"the gain {path} is {times}",
+            _LAG: f"the response {path} is {'slower' if self.size > 0 else 'quicker'} than the model's",
+            _DELAY: f"the response {path} begins {'later' if self.size > 0 else 'sooner'} than the model's",
+        }
+        new = self.kind == _GAIN and not paths.present[self.output, self.input]
+        clause = f"there is now an effect {path}, which the model lacks" if new else clauses[self.kind]
+        return f"The plant has changed: most likely, {clause}. Update the model."
 
 
 @dataclass(frozen=True)
 class Evidence:
     paths: Paths
+    regression: Regression
     likelihood: Likelihood
-    """Beyond what is tolerated."""
+
+    @classmethod
+    def of(cls, paths: Paths, records: Sequence[Record]) -> "Evidence":
+        regression = Regression(paths, records)
+        for done in range(_MOST_PASSES):
+            before, likelihood = regression.theta, regression.improve(FALL)
+            if done and np.abs(regression.theta - before).max() < 0.01:
+                break
+        return cls(paths, regression, likelihood)
 
     @cached_property
-    def faults(self) -> dict[str, Faults]:
-        """By kind. Each is (ny, nu), with length 1 along an axis of which it takes all."""
-        present = self.paths.present
-        (ny, nu), (J, b) = present.shape, self.likelihood
-        J, b = J.reshape(ny, nu, 3, nu, 3), b.reshape(ny, nu, 3)
-        single = np.einsum("ijpjp->ijp", J)
-        own, score = single[..., GAIN] * present, b[..., GAIN] * present
-        together = np.einsum("ij,ijk,ik->i", present, J[:, :, GAIN, :, GAIN], present)[:, None]
-        return {
-            "all": Faults(together.sum(keepdims=True), score.sum(keepdims=True)),
-            "input": Faults(own.sum(axis=0, keepdims=True), score.sum(axis=0, keepdims=True)),
-            "output": Faults(together, score.sum(axis=1, keepdims=True)),
-            "gain": Faults(single[..., GAIN], b[..., GAIN]),
-            "lag": Faults(single[..., LAG] * present, b[..., LAG] * present),
-            "delay": Faults(single[..., DELAY] * present, b[..., DELAY] * present),
-        }
+    def _faults(self) -> list[tuple[Array, Array]]:
+        """The score and the information (ny or 1, nu or 1) of the size of each fault, kind by kind."""
+        paths, present = self.paths, self.paths.present
+        ny, nu = present.shape
+        # Sampling blurs any time by half a sample.
+        blur = 0.5 / np.stack([np.full((ny, nu), np.inf), paths.lags, paths.spans], axis=2)
+        tolerated = np.eye(3 * nu) * (_TOLERATED**2 + blur**2).reshape(ny, 1, -1)
+        J, b = beyond(self.likelihood, tolerated + (0.0 if paths.covariance is None else paths.covariance))
+        b, single = b.reshape(ny, nu, 3), np.diag(J).reshape(ny, nu, 3)
+        gains = J[GAIN::3, GAIN::3].reshape(ny, nu, ny, nu) * np.multiply.outer(present, present)
+        scores = b[..., GAIN] * present
+        return [
+            (scores.sum(keepdims=True), gains.sum().reshape(1, 1)),
+            (scores.sum(axis=0, keepdims=True), np.einsum("ijkj->j", gains)[None]),
+            (scores.sum(axis=1, keepdims=True), np.einsum("ijik->i", gains)[:, None]),
+            (b[..., GAIN], single[..., GAIN]),
+            *((b[..., part] * present, single[..., part] * present) for part in (LAG, DELAY)),
+        ]
+
+    @cached_property
+    def _log_ratios(self) -> list[Array]:
+        """Kind by kind, with the fault's size along the last axis."""
+        return [b[..., None] * _FAULTS - J[..., None] * _FAULTS**2 / 2 for b, J in self._faults]
 
     @cached_property
     def log_ratio(self) -> float:
-        return _log_mean(np.array([_log_mean(faults.log_ratios()) for faults in self.faults.values()]))
+        return _log_mean(np.array([_log_mean(logs) for logs in self._log_ratios]))
 
     @property
     def changed(self) -> bool:
@@ -86,28 +111,15 @@ class Evidence:
     @property
     def unsettled(self) -> list[str]:
         """The outputs whose gains may, for all that the rows show, have changed together."""
-        refuted = self.faults["output"].log_ratios().max(axis=(1, 2)) < -np.log(DECISIVE)
+        refuted = self._log_ratios[_OUTPUT].max(axis=(1, 2)) < -np.log(DECISIVE)
         return [name for name, ok in zip(self.paths.model.definition.outputs, refuted, strict=True) if not ok]
 
-    def likeliest(self) -> str:
-        """The one fault that best explains the rows, as a clause."""
-        kind = max(self.faults, key=lambda kind: _log_mean(self.faults[kind].log_ratios()))
-        faults, definition = self.faults[kind], self.paths.model.definition
-        i, j, _ = np.unravel_index(faults.log_ratios().argmax(), (*faults.score.shape, len(_FAULTS)))
-        size, input, output = (
-            faults.score[i, j] / faults.information[i, j],
-            definition.inputs[j],
-            definition.outputs[i],
-        )
-        path = f"from {input!r} to {output!r}"
-        if kind in ("lag", "delay"):
-            quicker, slower = ("quicker", "slower") if kind == "lag" else ("sooner", "later")
-            return f"the response {path} comes {slower if size > 0 else quicker} than the model's"
-        if kind == "gain" and not self.paths.present[i, j]:
-            return f"there is now an effect {path}, which the model lacks"
-        which = {"all": "all gains are", "input": f"the gains from {input!r} are"}
-        which |= {"output": f"the gains to {output!r} are", "gain": f"the gain {path} is"}
-        return f"{which[kind]} about {1 + size:.2f} times the model's"
+    @property
+    def likeliest(self) -> Fault:
+        kind = int(np.argmax([_log_mean(logs) for logs in self._log_ratios]))
+        i, j, _ = map(int, np.unravel_index(self._log_ratios[kind].argmax(), self._log_ratios[kind].shape))
+        score, information = self._faults[kind]
+        return Fault(kind, i, j, float(score[i, j] / information[i, j]))
 
 
 def _log_mean(logs: Array) -> float:

@@ -46,7 +46,7 @@ class Paths:
         ranges = model.definition.input_range | model.report.data_range
         reach = np.array([np.ptp(ranges[name]) / 2 or 1.0 for name in model.definition.inputs])
         point = Undelayed(model.rates).at(u)
-        rows = min(point.settling_samples(0.01, reach) + 2, _LONGEST_RESPONSE)
+        rows = min(point.settling_samples(0.002, reach) + 2, _LONGEST_RESPONSE)
         responses = [point.step_response(j, size, rows) / size for j, size in enumerate(0.1 * reach)]
         return cls(model, u, reach, np.stack(responses, axis=2))
 
@@ -79,6 +79,11 @@ class Paths:
     @property
     def spans(self) -> Array:
         return self.dead_times + self.lags / 2
+
+    @property
+    def settling(self) -> float:
+        """Samples, of the slowest path."""
+        return float(((self.dead_times + 4 * self.lags) * self.present).max())
 
     def _directions(self, scope: Scope, c: Value, moves: Value) -> Value:
         """(ny, nu, 3) from each path's response c (ny, nu), and the inputs (nu,) that cause it."""

@@ -2,172 +2,155 @@
 
 For each output, with x the directions of `Paths` and d = measured - free run - x @ theta,
 
-    d[k] - d[k-1] = a @ (lowpasses of earlier changes of d, of this output and the others, and 1) + e[k]
+    d[k] - d[k-1] = a @ (lowpasses of earlier changes of d, of this output and some others, and 1) + e[k]
 
 where k counts the rows in which the output was measured. Only changes of d enter, so a shifted level costs
 nothing. Only the past predicts, so e is independent of what a controller has done, and theta has no bias in
-closed loop (Ljung, System Identification, 13.5). Each row is weighed by the size of e around it, so a spell
-of larger disturbances is not mistaken for evidence.
+closed loop (Ljung, System Identification, 13.5). For that the other outputs are needed too, since one
+disturbance often reaches several. Each row is weighed by the size of e around it, so that a spell of larger
+disturbances is not mistaken for evidence.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from steadyplant.base.arrays import Array
-from steadyplant.base.compiled import compiled
+from steadyplant.base.arrays import Array, Indices
+from steadyplant.base.record import Record
 from steadyplant.monitoring.paths import Paths
 
-_POLES = np.array([0.0, 0.7, 0.93, -0.4, 0.4, 0.85, 0.97, 0.99])
-_SHARED_POLES = 3
-"""The first few also serve to predict the other outputs, since one disturbance often reaches several."""
-_LAST, _COUNT, _VARIANCE = range(3)
+_POLES = 0.0, -0.4, 0.4, 0.7, 0.85, 0.93, 0.97, 0.99
+_PARTNERS = 3
+"""The other outputs that predict one: those whose residuals move most like its own."""
 _SETTLING_IN = 15
 """Measurements that only fill the filters."""
-_ROWS_AT_ONCE = 1000
-
-
-class Filters(NamedTuple):
-    """What carries over from one row to the next. Signal 0 is the residual, and the others are x."""
-
-    model: Array
-    """The state of `Paths.simulator`."""
-    age: Array
-    """(1,) rows since the start."""
-    scalars: Array
-    """(ny, 3) the last measurement, how many there have been, and the recent variance of e."""
-    pending: Array
-    """(ny, signals) changes since the last measurement."""
-    lowpasses: Array
-    """(ny, signals, poles)."""
+_RECENT = 50
+"""Rows over which the size of e is averaged."""
 
 
 class Likelihood(NamedTuple):
-    """log p = score @ theta - theta @ information @ theta / 2, for each output, whatever its noise."""
+    """log p = score @ theta - theta @ information @ theta / 2, whatever the noise. theta is (ny, nu, 3), flat."""
 
     information: Array
-    """(ny, 3 nu, 3 nu)."""
     score: Array
 
 
 @dataclass(frozen=True)
+class _Output:
+    """One output's measurements. Along the last axis are the residual and then x."""
+
+    rows: Indices
+    """(measurements,) counted through all the records."""
+    changes: Array
+    """(measurements, signals) since the one before, and 0 for the first of a record."""
+    lowpasses: Array
+    """(measurements, poles, signals) of the changes up to and with each."""
+    ready: Indices
+    """The measurements that are late enough in their records to count."""
+
+
 class Regression:
-    """An estimate (ny, columns) is theta and then a. A Gram matrix has two more: the target, and a count."""
+    def __init__(self, paths: Paths, records: Sequence[Record]) -> None:
+        self._paths, (ny, nu) = paths, paths.lags.shape
+        self.signals = [_signals(paths, record) for record in records]
+        """For each record (rows, ny, 1 + 3 nu): the residual, less some constant, and x."""
+        self._outputs = [self._output(i) for i in range(ny)]
+        moves = np.zeros((sum(map(len, records)), ny))
+        for i, output in enumerate(self._outputs):
+            moves[output.rows, i] = output.changes[:, 0] / (np.linalg.norm(output.changes[:, 0]) or 1.0)
+        alike = np.abs(moves.T @ moves) + 2 * np.eye(ny)
+        self._groups = np.argsort(-alike, axis=1, kind="stable")[:, : 1 + _PARTNERS]
+        self.theta = np.zeros((ny, 3 * nu))
+        self._weights = [np.ones(len(output.ready)) for output in self._outputs]
 
-    paths: Paths
+    def _output(self, i: int) -> _Output:
+        parts, first, count = [], 0, 0
+        for signals in self.signals:
+            rows = np.flatnonzero(np.isfinite(signals[:, i]).all(axis=1))
+            changes = np.diff(signals[rows, i], axis=0, prepend=signals[rows[:1], i])
+            lowpasses = np.stack([_lowpass(changes, pole) for pole in _POLES], axis=1)
+            # Until its dead times are over, an output answers to inputs from before the record.
+            ready = np.flatnonzero(rows > self._paths.dead_times[i].max())
+            parts.append((first + rows, changes, lowpasses, count + ready[ready > _SETTLING_IN]))
+            first, count = first + len(signals), count + len(rows)
+        return _Output(*map(np.concatenate, zip(*parts, strict=True)))
 
-    @property
-    def _sizes(self) -> tuple[int, int, int]:
-        ny, nu = self.paths.lags.shape
-        return ny, 3 * nu, 3 * nu + len(_POLES) + _SHARED_POLES * (ny - 1) + 1
+    def _predictors(self, i: int, other: int) -> Array:
+        """(ready, predictors, signals) that one output, itself or another, gives output i."""
+        own, source = self._outputs[i], self._outputs[other]
+        rows = own.rows[own.ready]
+        if not len(source.rows):
+            return np.zeros((len(rows), 0, own.changes.shape[1]))
+        latest = np.searchsorted(source.rows, rows)
+        earlier = source.lowpasses[np.maximum(latest - 1, 0)] * (latest > 0)[:, None, None]
+        if other >= i:
+            return earlier
+        # The outputs before it in the same row, too: then the e of all outputs are independent.
+        latest = np.minimum(latest, len(source.rows) - 1)
+        same = source.changes[latest] * (source.rows[latest] == rows)[:, None]
+        return np.concatenate([earlier, same[:, None]], axis=1)
 
-    def blank(self) -> tuple[Array, Array]:
-        """An estimate and the Gram matrices of no rows."""
-        ny, _, columns = self._sizes
-        return np.zeros((ny, columns)), np.zeros((ny, columns + 2, columns + 2))
+    def improve(self, spread: float) -> Likelihood:
+        """A Gauss-Newton step of theta, which has this deviation beforehand, with the best a for each theta."""
+        ny, n = self.theta.shape
+        J, b = np.zeros((ny * n, ny * n)), np.zeros(ny * n)
+        for i, group in enumerate(self._groups):
+            places = (n * group[:, None] + np.arange(n)).ravel()
+            if (linearised := self._linearised(i, group)) is not None:
+                slopes, errors = linearised
+                J[np.ix_(places, places)] += slopes.T @ slopes
+                b[places] += slopes.T @ (errors + slopes @ self.theta.ravel()[places])
+        self.theta = np.linalg.solve(J + np.eye(len(J)) / spread**2, b).reshape(ny, n)
+        return Likelihood(J, b)
 
-    def start(self, state: Array) -> Filters:
-        ny, directions, _ = self._sizes
-        signals = ny, 1 + directions
-        return Filters(
-            state, np.zeros(1), np.zeros((ny, 3)), np.zeros(signals), np.zeros((*signals, len(_POLES)))
-        )
-
-    def gram(self, inputs: Array, outputs: Array, estimate: Array, filters: Filters) -> Array:
-        """Of these rows, linearised at the estimate. The filters are moved on in place."""
-        gram, simulator = self.blank()[1], self.paths.simulator
-        # Until then the outputs answer to inputs from before the start.
-        unknown = self.paths.dead_times.max(axis=1).astype(float)
-        least = (1e-4 * (self.paths.strongest * self.paths.reach)[:, 0]) ** 2 + 1e-100
-        for first in range(0, len(inputs), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            changes, filters.model[:] = simulator.run(inputs[rows], filters.model)
-            table = np.zeros((len(gram), len(changes), gram.shape[1]))
-            changes, measured = (
-                changes.reshape(-1, *filters.pending.shape),
-                np.array(outputs[rows], order="C"),
-            )
-            _fill(table, changes, measured, estimate, unknown, least, *filters[1:])
-            gram += table.transpose(0, 2, 1) @ table
-        return gram
-
-    def solve(self, gram: Array, spread: float) -> tuple[Array, Likelihood]:
-        """The likeliest estimate if theta has this deviation beforehand, and the likelihood of theta."""
-        _, n, columns = self._sizes
-        noise, rest = slice(n, columns), np.r_[:n, columns]
-        G = gram[:, noise, noise]
-        G = G + np.eye(G.shape[1]) * (1e-7 * G + 1e-100)
-        explained = np.linalg.solve(G, gram[:, noise][:, :, rest])
-        left = gram[:, rest][:, :, rest] - gram[:, rest, noise] @ explained
-        J, b = left[:, :n, :n], left[:, :n, n]
-        theta = np.linalg.solve(J + np.eye(n) / spread**2, b[..., None])
-        a = explained[..., n] - (explained[..., :n] @ theta)[..., 0]
-        squares = left[:, n, n] + (theta * (J @ theta - 2 * b[..., None])).sum(axis=(1, 2))
-        spare = np.maximum(gram[:, -1, -1] - columns, 0.0)
-        # The weights already make e about 1. Less than that means rows with no noise to speak of.
-        precision = spare / np.maximum(squares, np.maximum(gram[:, -1, -1], 1.0))
-        return np.hstack([theta[..., 0], a]), Likelihood(J * precision[:, None, None], b * precision[:, None])
+    def _linearised(self, i: int, group: Indices) -> tuple[Array, Array] | None:
+        """The slopes of -e by the group's theta that no a can match, and e, both in deviations of e."""
+        output, mixes = self._outputs[i], np.c_[np.ones(len(group)), -self.theta[group]]
+        sources, changes = [self._predictors(i, other) for other in group], output.changes[output.ready]
+        X = np.column_stack([*(s @ mix for s, mix in zip(sources, mixes, strict=True)), np.ones(len(changes))])
+        if len(X) < 2 * X.shape[1]:
+            return None
+        target, least = changes @ mixes[0], 1e-4 * self._paths.strongest[i, 0] * self._paths.reach[0]
+        errors = target - X @ _fitted(X, target[:, None], self._weights[i])[:, 0]
+        self._weights[i] = weights = 1 / np.sqrt(_local_variances(errors) + least**2 + 1e-200)
+        a = _fitted(X, target[:, None], weights)[:, 0]
+        ends = np.cumsum([source.shape[1] for source in sources])
+        slopes = [-part @ source[..., 1:] for source, part in zip(sources, np.split(a, ends), strict=False)]
+        slopes[0] += changes[:, 1:]
+        table = np.column_stack([*slopes, target])
+        table = weights[:, None] * (table - X @ _fitted(X, table, weights))
+        # The weights already make e about 1. Less than that is a log with no noise to speak of.
+        table *= np.sqrt((len(X) - X.shape[1]) / max(table[:, -1] @ table[:, -1], len(X)))
+        return table[:, :-1], table[:, -1]
 
 
-@compiled
-def _fill(
-    table: Array,
-    changes: Array,
-    measured: Array,
-    estimate: Array,
-    unknown: Array,
-    least: Array,
-    age: Array,
-    scalars: Array,
-    pending: Array,
-    lowpasses: Array,
-) -> None:
-    """Writes the weighed rows (ny, rows, columns + 2) of the Gauss-Newton regression."""
-    ny, signals, poles = lowpasses.shape
-    n, columns = signals - 1, estimate.shape[1]
-    disturbance = np.empty((ny, poles))
-    for k in range(len(changes)):
-        for i in range(ny):
-            pending[i, 0] -= changes[k, i, 0]
-            for s in range(n):
-                pending[i, 1 + s] += changes[k, i, 1 + s]
-            for p in range(poles):
-                disturbance[i, p] = lowpasses[i, 0, p]
-                for s in range(n):
-                    disturbance[i, p] -= estimate[i, s] * lowpasses[i, 1 + s, p]
-        for i in range(ny):
-            if np.isnan(measured[k, i]):
-                continue
-            pending[i, 0] += measured[k, i] - scalars[i, _LAST]
-            row, count = table[i, k], scalars[i, _COUNT]
-            if count > 0:
-                row[columns] = pending[i, 0]
-                for s in range(n):
-                    predicted = 0.0
-                    for p in range(poles):
-                        predicted += estimate[i, n + p] * lowpasses[i, 1 + s, p]
-                    row[s] = pending[i, 1 + s] - predicted
-                    row[columns] -= estimate[i, s] * predicted
-                for p in range(poles):
-                    row[n + p] = disturbance[i, p]
-                for other in range(ny - 1):
-                    for p in range(_SHARED_POLES):
-                        row[n + poles + _SHARED_POLES * other + p] = disturbance[other + (other >= i), p]
-                row[columns - 1] = 1.0
-                error = row[columns]
-                for c in range(columns):
-                    error -= estimate[i, c] * row[c]
-                # A Student's t with four degrees of freedom, whose scale follows the last fifty rows.
-                variance = 0.8 * scalars[i, _VARIANCE] + 0.2 * error**2 + least[i]
-                scalars[i, _VARIANCE] += (error**2 - scalars[i, _VARIANCE]) / min(count, 50.0)
-                ready = count > _SETTLING_IN and age[0] > unknown[i]
-                for c in range(columns + 1):
-                    row[c] *= ready / np.sqrt(variance)
-                row[columns + 1] = ready
-            for s in range(signals):
-                for p in range(poles):
-                    lowpasses[i, s, p] = _POLES[p] * lowpasses[i, s, p] + (count > 0) * pending[i, s]
-                pending[i, s] = 0.0
-            scalars[i, _LAST], scalars[i, _COUNT] = measured[k, i], count + 1
-        age[0] += 1
+def _signals(paths: Paths, record: Record) -> Array:
+    changes = paths.simulator.run(record.inputs, paths.rest(record.inputs[0])).outputs
+    signals = changes.reshape(len(record), record.outputs.shape[1], -1).cumsum(axis=0)
+    signals[..., 0] = record.outputs - signals[..., 0]
+    # Where the model diverges, it has nothing to say.
+    return np.where(np.abs(signals) < 1e100, signals, np.nan)
+
+
+def _lowpass(x: Array, pole: float) -> Array:
+    """y[k] = pole y[k-1] + x[k] along the first axis, by doubling."""
+    y, reach = x.copy(), 1
+    while reach < len(y) and abs(pole) > 1e-9:
+        y[reach:] += pole * y[:-reach]
+        reach, pole = 2 * reach, pole**2
+    return y
+
+
+def _local_variances(errors: Array) -> Array:
+    """As for a Student's t with four degrees of freedom, whose scale follows the rows before."""
+    squares, pole = errors**2, 1 - 1 / _RECENT
+    recent = _lowpass(np.r_[squares[:_RECENT].mean(), (1 - pole) * squares[:-1]], pole)
+    return 0.8 * recent + 0.2 * squares
+
+
+def _fitted(X: Array, targets: Array, weights: Array) -> Array:
+    weighted = X * (weights / weights.max())[:, None] ** 2
+    gram = weighted.T @ X
+    return np.linalg.solve(gram + np.diag(1e-9 * np.diag(gram) + 1e-200), weighted.T @ targets)

@@ -1,72 +1,67 @@
-"""The test for a change, run on live rows with a memory of fixed size."""
+"""The test for a change, run now and then on the latest live rows."""
 
 import numpy as np
 
 from steadyplant.base.arrays import Array
+from steadyplant.base.record import Record
 from steadyplant.models.core import ModelCore
-from steadyplant.monitoring.evidence import FALL, Evidence, beyond, tolerated
+from steadyplant.monitoring.evidence import Evidence, Fault
 from steadyplant.monitoring.paths import Paths
-from steadyplant.monitoring.regression import Filters, Regression
 
-_PERIOD = 10
-"""Rows between two judgements."""
-_MEMORY = 10
-"""In settling times: the age at which a row counts for 1 / e."""
-_SHORTEST_MEMORY = 500
-_EARLY = 300
+_SETTLING_TIMES = 10
+_FEWEST_ROWS, _MOST_ROWS = 500, 1500
+_LOOKS = 8
+"""In the time that the rows take to be replaced."""
+_ALARM = 1000.0
+"""A likelihood ratio. It is above a log's, because a watch looks again and again."""
+_MAX_WORK = 3e7
+"""Rows times the registers of a step, which is about a tenth of a second."""
+_MAX_PATHS = 40
+_HEAD = 6
+"""A memory is the rows seen, whether a change is found, its `Fault`, and a ring of the latest rows."""
 
 
 class Watch:
-    """It holds no running state: each step takes a memory of `size` numbers, and returns the next."""
+    """It holds no running state: each step takes a memory of `size` numbers, and returns the next.
+
+    A model that is too large to judge within a step is not watched, and its memory is empty.
+    """
 
     def __init__(self, model: ModelCore) -> None:
         self._paths = paths = Paths.of(model)
-        self._regression, self._tolerated = Regression(paths), tolerated(paths)
-        self._keep = np.exp(-1 / max(_MEMORY * len(paths.responses), _SHORTEST_MEMORY))
-        estimate, gram = self._regression.blank()
-        self._triangle = np.triu_indices(gram.shape[1])
-        filters = self._regression.start(np.zeros(paths.simulator.nx))
-        parts = [np.zeros(1), estimate, gram[:, *self._triangle], *filters]
-        self._shapes, self._ends = [part.shape for part in parts], np.cumsum([part.size for part in parts])
-        self.size = int(self._ends[-1])
-
-    def _parts(self, memory: Array) -> tuple[Array, Array, Array, Filters]:
-        """Views of whether a change is found, the estimate, half of the Gram matrices, and the filters."""
-        pieces = zip([0, *self._ends], self._ends, self._shapes, strict=False)
-        found, estimate, gram, *filters = (memory[start:end].reshape(shape) for start, end, shape in pieces)
-        return found, estimate, gram, Filters(*filters)
+        ny, self._nu = paths.lags.shape
+        self._rows = int(np.clip(_SETTLING_TIMES * paths.settling, _FEWEST_ROWS, _MOST_ROWS))
+        small = paths.lags.size <= _MAX_PATHS and self._rows * paths.simulator.program.graph.size < _MAX_WORK
+        self.size = _HEAD + self._rows * (self._nu + ny) if small else 0
+        if small:
+            _ = paths.covariance  # Found now, and not within a step.
 
     def start(self, u: Array) -> Array:
-        """The memory of a plant at rest under the input u (nu,)."""
-        memory = np.zeros(self.size)
-        self._parts(memory)[3].model[:] = self._paths.rest(u)
-        return memory
+        """The memory before any row. The first row's inputs take the place of u."""
+        return np.zeros(self.size)
 
     @np.errstate(all="ignore")
     def step(self, memory: Array, u: Array, y: Array) -> Array:
         """After one more row of a log: inputs (nu,), and outputs (ny,) with NaN where not measured."""
-        memory = memory.copy()
-        found, estimate, gram, filters = self._parts(memory)
-        row = self._regression.gram(u[None], y[None], estimate, filters)[:, *self._triangle]
-        # The first rows were linearised at a poor estimate, so they are forgotten sooner.
-        gram[:] = min(self._keep, np.exp(-_EARLY / filters.age[0] ** 2)) * gram + row
-        if not (np.abs(memory) < 1e100).all():
-            return self.start(u)
-        if filters.age[0] % _PERIOD == 0:
-            estimate[:], evidence = self._judge(gram)
-            # Once found, a change stands until the rows speak against it.
-            found[0] = evidence.changed or (found[0] and evidence.log_ratio > 0)
+        if not self.size:
+            return memory
+        memory, seen = memory.copy(), int(memory[0]) + 1
+        ring = memory[_HEAD:].reshape(self._rows, -1)
+        memory[0], ring[(seen - 1) % self._rows] = seen, np.concatenate([u, y])
+        if seen % (self._rows // _LOOKS) == 0:
+            rows = np.roll(ring, -seen, axis=0)[-seen:]
+            record = Record(np.arange(len(rows), dtype=float), rows[:, : self._nu], rows[:, self._nu :])
+            evidence = Evidence.of(self._paths, [record])
+            if evidence.log_ratio > np.log(_ALARM):
+                memory[1:_HEAD] = 1, *evidence.likeliest
+            elif evidence.log_ratio < 0 and not evidence.unsettled:
+                # Quiet rows cannot tell, and so leave a finding as it is.
+                memory[1] = 0
         return memory
 
     def note(self, memory: Array) -> str | None:
-        """A sentence, while the plant is seen to have changed."""
-        found, _, gram, _ = self._parts(memory)
-        if not found[0]:
+        """A sentence, from when the plant is seen to have changed until it is seen to match again."""
+        if not (self.size and memory[1]):
             return None
-        return f"The plant has changed: most likely, {self._judge(gram)[1].likeliest()}. Update the model."
-
-    def _judge(self, half: Array) -> tuple[Array, Evidence]:
-        gram, (rows, columns) = self._regression.blank()[1], self._triangle
-        gram[:, rows, columns] = gram[:, columns, rows] = half
-        estimate, likelihood = self._regression.solve(gram, FALL)
-        return estimate, Evidence(self._paths, beyond(likelihood, self._tolerated))
+        kind, output, input, size = memory[2:_HEAD]
+        return Fault(int(kind), int(output), int(input), size).sentence(self._paths)

@@ -94,19 +94,15 @@ def _margins(paths: Paths, given: float | None) -> Array:
     return np.clip(1.96 * np.sqrt(np.einsum("ipp->ip", paths.covariance)[:, GAIN::3]), 0.05, 1.0)
 
 
-def _settling(paths: Paths) -> float:
-    return float(((paths.dead_times + 4 * paths.lags) * paths.present).max())
-
-
 def _shortest(paths: Paths, limits: Limits) -> int:
     sweep = limits.hold * np.maximum((limits.moves.high - limits.moves.low) / limits.rate, 1)
-    return int(min(max(_SHORTEST * _settling(paths), _FEWEST_SAMPLES, 12 * sweep.max()), MAX_SAMPLES))
+    return int(min(max(_SHORTEST * paths.settling, _FEWEST_SAMPLES, 12 * sweep.max()), MAX_SAMPLES))
 
 
 def _needed(design: Design, moves: Array, grade: str) -> int:
     """Information grows in proportion to the length. A tenth is added, as the new design will differ."""
     information = design.information(moves)
-    longest = min(max(_LONGEST * _settling(design.knowledge.paths), design.samples), MAX_SAMPLES)
+    longest = min(max(_LONGEST * design.knowledge.paths.settling, design.samples), MAX_SAMPLES)
     for samples in np.geomspace(design.samples, longest, 60):
         if not _short_of(design, information * samples / design.samples, grade):
             return int(samples if samples == design.samples else min(1.1 * samples, longest))

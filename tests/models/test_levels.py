@@ -16,6 +16,7 @@ from steadyplant.estimation.predictor import Predictor
 from steadyplant.estimation.schemas import PredictionRequest
 from steadyplant.families.family import Scope
 from steadyplant.models.certify import certify
+from steadyplant.models.checker import issue
 from steadyplant.models.core import History
 from steadyplant.models.definition import Definition, Scaler
 from steadyplant.models.taps import Taps
@@ -148,8 +149,9 @@ def test_long_dead_times_cost_in_proportion():
     short, delay = coupled(), {"a": 2000, "b": 2000}
     definition = short.definition.model_copy(update={"delay": delay})
     u = columns(moves(60))
+    certificate = issue(definition, short.weights, short.certificate.witness_arrays())
     tracemalloc.start()
-    model = replace(short, definition=definition, certificate=certify(definition, short.weights))
+    model = replace(short, definition=definition, certificate=certificate)
     model.simulate(u, history=History(inputs=u, outputs={"y": [0.1] * 60}))
     linear = linearize(model, {"a": 0, "b": 0}, dead_times_apart=True)
     peak = tracemalloc.get_traced_memory()[1]
