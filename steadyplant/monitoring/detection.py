@@ -63,7 +63,9 @@ def change(model: ModelCore, records: Sequence[Record]) -> Change:
         reason = f"The model has {count:,} paths, and the test for a change takes at most {MAX_PATHS}."
         return Change(verdict="cannot_tell", reasons=[reason], evidence=0, gain_ratios={}, outputs={})
     paths = Paths.of(model)
-    rows = int(np.clip(min(_MAX_WORK / paths.simulator.program.graph.size, _MAX_VALUES / count), 1000, MAX_ROWS))
+    rows = int(
+        np.clip(min(_MAX_WORK / paths.simulator.program.graph.size, _MAX_VALUES / count), 1000, MAX_ROWS)
+    )
     evidence = Evidence.of(paths, latest := _latest(records, rows))
     ratios, upsets = _ratios(paths, evidence.likelihood), _upsets(evidence, latest)
     reasons = [_headline(evidence), *_remarks(evidence, ratios, upsets, latest)]

@@ -31,7 +31,7 @@ _RECENT = 50
 
 
 class Likelihood(NamedTuple):
-    """log p = score @ theta - theta @ information @ theta / 2, whatever the noise. theta is (ny, nu, 3), flat."""
+    """log p = score @ theta - theta @ information @ theta / 2, with theta (ny, nu, 3) flattened."""
 
     information: Array
     score: Array
@@ -109,7 +109,8 @@ class Regression:
         """The slopes of -e by the group's theta that no a can match, and e, both in deviations of e."""
         output, mixes = self._outputs[i], np.c_[np.ones(len(group)), -self.theta[group]]
         sources, changes = [self._predictors(i, other) for other in group], output.changes[output.ready]
-        X = np.column_stack([*(s @ mix for s, mix in zip(sources, mixes, strict=True)), np.ones(len(changes))])
+        disturbances = [source @ mix for source, mix in zip(sources, mixes, strict=True)]
+        X = np.column_stack([*disturbances, np.ones(len(changes))])
         if len(X) < 2 * X.shape[1]:
             return None
         target, least = changes @ mixes[0], 1e-4 * self._paths.strongest[i, 0] * self._paths.reach[0]

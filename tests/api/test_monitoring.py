@@ -21,16 +21,18 @@ def test_a_plan_is_json_or_a_table(api, model):
     assert ok(api.post("/v1/test-plan", json=rough | {"input_limits": {"u": [0, 1]}}))["samples"] >= 300
 
 
-def test_a_change_is_noticed_and_the_model_updated(api, model):
+def test_a_change_is_noticed_and_the_model_updated(api, dataset):
+    model = api.train(dataset, inputs=["qa", "qb"], outputs=["h1", "h2"], architecture={"family": "linear"})
     log = make_log(QUADRUPLE_TANK, steps=600, seed=3).with_columns(pl.col("h1") * 0.5)
-    dataset = {"dataset_id": ok(api.post("/v1/datasets", content=log.write_csv()), 201)["id"]}
+    later = {"dataset_id": api.upload(log)["id"]}
     route = f"/v1/models/{model['id']}"
-    evaluation = FINISHED(api, "evaluations", api.post(f"{route}/evaluations", json=dataset | {"name": "May"}))
+    id = api.finish(api.post(f"{route}/evaluations", json=later | {"name": "May"}))
+    evaluation = ok(api.get(f"/v1/evaluations/{id}"))
     assert (evaluation["change"]["verdict"], evaluation["name"]) == ("changed", "May")
     assert "gains to 'h1'" in evaluation["change"]["reasons"][0]
 
-    new = FINISHED(api, "models", api.post(f"{route}/update", json=dataset))
-    comparison = ok(api.get(f"/v1/models/{new['id']}/comparison"))
+    new = api.finish(api.post(f"{route}/update", json=later))
+    comparison = ok(api.get(f"/v1/models/{new}/comparison"))
     assert comparison["certified"]
     assert comparison["gains"]["h1"]["qb"]["ratio"] == pytest.approx(0.5, abs=0.15)
     assert "no parent" in refused(api.get(f"{route}/comparison"))

@@ -84,29 +84,26 @@ def test_under_control_the_signal_is_small_and_about_zero():
     assert test.to_csv().startswith(b"time,a,b\n0.0,0.0,0.0\n")
 
 
-def design(under_control=False, samples=300, known=None):
-    paths = Paths.of(model())
+def design(plant, outputs, under_control=False, known=None):
+    paths = Paths.of(plant)
     vars(paths)["covariance"] = known
-    limits = Limits.of(model(), PlantTestSpec(output_limits=OUTPUTS, under_control=under_control))
-    spectrum = noise.guessed(paths, {}, {})
-    return Design(Knowledge(paths, 0.05), spectrum, limits, np.full((2, 2), 0.1), samples, under_control)
+    limits = Limits.of(plant, PlantTestSpec(output_limits=outputs, under_control=under_control))
+    margins = np.full(paths.lags.shape, 0.2)
+    return Design(Knowledge(paths, 0.05), noise.guessed(paths, {}, {}), limits, margins, 300, under_control)
 
 
 @pytest.mark.parametrize("under_control", [False, True])
 def test_the_gradient_is_the_costs(under_control):
-    planned = design(under_control)
+    planned = design(model(), OUTPUTS, under_control)
     steps, direction = np.random.default_rng(0).normal(0, 3, (2, len(planned._staircase[1])))
     (cost, slope), (moved, _) = (planned._cost(x, 10.0, 0.0) for x in (steps, steps + 1e-7 * direction))
     assert (moved - cost) / 1e-7 == pytest.approx(slope @ direction, rel=1e-3)
 
 
 def test_the_least_certain_input_gets_the_most_room():
-    def errors(deviations):
-        planned = design(known=np.tile(np.diag(np.repeat(deviations, 3) ** 2), (2, 1, 1)))
-        return design().knowledge.gain_deviations(planned.information(planned.best(0))).sum(axis=0)
-
-    first, second = errors([0.5, 0.005]), errors([0.005, 0.5])
-    assert first[0] < second[0] and second[1] < first[1]
+    known = np.diag(np.repeat([0.5, 0.005], 3) ** 2)[None]
+    uncertain, certain = design(coupled([[1.0, 1.0]]), {"y": (-0.5, 0.5)}, known=known).best(0).std(axis=0)
+    assert uncertain > 1.5 * certain
 
 
 @pytest.mark.parametrize(
