@@ -93,7 +93,7 @@ class Regression:
         return np.concatenate([earlier, same[:, None]], axis=1)
 
     def improve(self, spread: float) -> Likelihood:
-        """A Gauss-Newton step of theta, which has this deviation beforehand, with the best a for each theta."""
+        """A Gauss-Newton step of theta, whose prior has this deviation, with the best a for each theta."""
         ny, n = self.theta.shape
         J, b = np.zeros((ny * n, ny * n)), np.zeros(ny * n)
         for i, group in enumerate(self._groups):

@@ -100,10 +100,13 @@ def test_the_gradient_is_the_costs(under_control):
     assert (moved - cost) / 1e-7 == pytest.approx(slope @ direction, rel=1e-3)
 
 
-def test_the_least_certain_input_gets_the_most_room():
-    known = np.diag(np.repeat([0.5, 0.005], 3) ** 2)[None]
-    uncertain, certain = design(coupled([[1.0, 1.0]]), {"y": (-0.5, 0.5)}, known=known).best(0).std(axis=0)
-    assert uncertain > 1.5 * certain
+def test_the_least_certain_input_is_moved_to_teach_the_most():
+    right, wrong = (
+        design(coupled([[1.0, 1.0]]), {"y": (-0.5, 0.5)}, known=np.diag(np.repeat(deviations, 3) ** 2)[None])
+        for deviations in ([0.5, 0.005], [0.005, 0.5])
+    )
+    aimed, astray = (right.information(planned.best(0))[0, 0, 0] for planned in (right, wrong))
+    assert aimed > 1.5 * astray
 
 
 @pytest.mark.parametrize(
