@@ -264,7 +264,7 @@ def _notes(model: ModelCore, settings: Settings, uncertain: Uncertain, margin: f
             f"The model is too uncertain about one combination of {listing(names)}. With a set point for "
             "every output, that combination is not moved. A test that moves them together would settle it."
         )
-    if margin < 1:
+    if margin < tuning.MARGIN / 2:
         notes.append(
             f"The margin is only {margin:.2g}, so the loop may be unstable on a plant within the errors that "
             "are allowed for. Lower `speed`, leave the weights to the tuning, or train a better model."

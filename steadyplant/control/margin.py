@@ -1,8 +1,9 @@
 """The loop in the frequency domain, while no limit binds and every output has a set point.
 
 The controller sees only the residual e, so it is a linear map u = -Q e. On a plant G + E, with G the model,
-e = E u + loads. The loop is therefore stable with m E in place of E, for every m from 0 to the margin, if no
-eigenvalue of Q E has a real part below -1 / margin at any frequency. All is in spans.
+e = E u + loads. That loop is stable if no eigenvalue of Q E has a real part below -1 at any frequency, and its
+sensitivity is (I + Q E)^-1 (I - Q G). The margin is one over the largest eigenvalue of that: how near the
+Nyquist curves come to the point of instability, on the worst of the plants allowed for. All is in spans.
 """
 
 from dataclasses import dataclass
@@ -141,10 +142,15 @@ class LinearLoop:
         bias, slope = LoadFilter(self.pole, gains).frequency_response(self.omega)
         return regulator.from_bias * bias[:, None] + regulator.from_slope * slope[:, None]
 
-    def exposure(self, Q: Array) -> Array:
-        """(frequencies,) one over the margin at each."""
-        products = Q @ self._errors if Q.shape[1] <= Q.shape[2] else self._errors @ Q
-        return np.maximum(-np.linalg.eigvals(products).real.min(axis=(0, 2)), 1e-3)
+    def margin(self, Q: Array, enough: float = 0.0) -> float:
+        """0 if the loop may be unstable. One below `enough` is returned without asking that."""
+        model = self._model * np.exp(-1j * self.omega)[:, None, None]
+        wide = Q.shape[1] > Q.shape[2]
+        strayed, closed = (self._errors @ Q, model @ Q) if wide else (Q @ self._errors, Q @ model)
+        identity = np.eye(closed.shape[1])
+        sensitivity = np.linalg.solve(identity + strayed, identity - closed)
+        margin = 1 / np.abs(np.linalg.eigvals(sensitivity)).max(initial=1.0)
+        return margin if margin < enough or np.linalg.eigvals(strayed).real.min() > -1 else 0.0
 
     def noise_gains(self, Q: Array) -> tuple[Array, Array]:
         """(manipulated, ny) twice: the deviation of the inputs, and of their moves, for white noise of 1."""

@@ -75,7 +75,8 @@ class Sensor:
         noisy = self.steadiness < 0.3
 
         before, self.surprise = self.surprise, surprise
-        if abs(surprise) <= tolerance.surprise:
+        # A surprise that has grown by degrees is a load, or the model's error.
+        if abs(surprise) <= tolerance.surprise or (not self.missed and abs(surprise - before) <= tolerance.surprise):
             self.surprises = 0
         else:
             alike = abs(surprise - before) <= max(tolerance.surprise, 0.6 * max(abs(surprise), abs(before)))

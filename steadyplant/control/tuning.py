@@ -14,16 +14,16 @@ from steadyplant.control.margin import LinearLoop, Regulator
 from steadyplant.control.settings import Settings
 from steadyplant.control.spec import ControllerSpec
 
-MARGIN = 2.5
-NOISE = 0.01
+MARGIN = 0.3
+NOISE = 0.1
 """The deviation of the moves that sensor noise may cause, in spans."""
 MOST_GAIN = 0.999
 _PACES = 0.02, 2.0
 _BISECTIONS = 6
-_MOVES = 1.5
-_OPEN = 5.0
-_POWER = 0.5
-_LAG = 4.0
+_MOVES = 2.5
+_OPEN = 3.0
+_USUAL_PACE = 0.2
+_LAG = 20.0
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def tune(loop: LinearLoop, settings: Settings, spec: ControllerSpec, noise: Arra
 
     def at(pace: float) -> tuple[Array, Array, bool]:
         # A move at the bandwidth costs as much as the error that it removes.
-        omega = np.minimum(pace**_POWER * bandwidth, 2.0)
+        omega = np.minimum(min(pace / _USUAL_PACE, 1.0) ** 0.5 * bandwidth, 2.0)
         response = np.abs(np.einsum("jij->ij", loop.model_at(omega))) ** 2
         weights = np.maximum(settings.output_weights @ response, 1e-8 * settings.output_weights.max())
         regulator, weights, gains = chosen(weights / omega**2, 1 - np.exp(-pace * 2 / output_delay))
@@ -96,9 +96,7 @@ def tune(loop: LinearLoop, settings: Settings, spec: ControllerSpec, noise: Arra
             # Each output answers for the inputs that its own noise moves.
             excess = np.sqrt(shares * np.linalg.norm(shares, axis=1, keepdims=True)).max(axis=0)
             gains = gains / np.maximum(excess, 1.0) ** 0.7
-        exposure = loop.exposure(loop.controller(regulator, gains))
-        # No tuning that removes offsets can lower the exposure of the steady state.
-        return weights, gains, exposure.max() <= max(1 / MARGIN, min(1.2 * exposure[0], 0.9))
+        return weights, gains, loop.margin(loop.controller(regulator, gains), MARGIN) >= MARGIN
 
     slow, fast = _PACES
     weights, gains, safe = at(fast)
@@ -114,7 +112,7 @@ def tune(loop: LinearLoop, settings: Settings, spec: ControllerSpec, noise: Arra
     Q, move_weights = loop.controller(regulator, gains), np.ones(len(settings.moved))
     move_weights[moved] = weights
     return Tuning(
-        move_weights, loop.pole, gains, output_delay, 1 / loop.exposure(Q).max(), loop.noise_gains(Q)[0]
+        move_weights, loop.pole, gains, output_delay, loop.margin(Q), loop.noise_gains(Q)[0]
     )
 
 
