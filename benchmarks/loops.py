@@ -34,12 +34,17 @@ Law = Callable[[np.ndarray, np.ndarray, np.ndarray, float], np.ndarray]
 """From the measurement, the set points, the applied inputs and the disturbance to the next inputs."""
 
 
-def published(gains: list, lags: list, dead_times: list, period: float, steps: list, **fields: object) -> Unit:
-    """A matrix of lags with dead times. `steps` are the inputs' sizes in a test, and outputs are scaled to 1."""
+def published(
+    gains: list, lags: list, dead_times: list, period: float, steps: list, **fields: object
+) -> Unit:
+    """Lags with dead times. `steps` are the inputs' sizes in a test, and the outputs are scaled to 1."""
     scaled = np.array(gains) * steps
     scaled /= np.linalg.norm(scaled, axis=1, keepdims=True)
     paths = [
-        [Path(gain, tuple(np.atleast_1d(lag) / period), 0.0, dead / period) for gain, lag, dead in zip(*row, strict=True)]
+        [
+            Path(gain, tuple(np.atleast_1d(lag) / period), 0.0, dead / period)
+            for gain, lag, dead in zip(*row, strict=True)
+        ]
         for row in zip(scaled, lags, dead_times, strict=True)
     ]
     return replace(Unit("drifting", 0, paths, np.zeros(len(paths), bool), 1500, 0.12, 0.04), **fields)
@@ -75,7 +80,8 @@ def development() -> dict[str, Unit]:
         ),
         "Heated drum": drum(),
         "Steam heater": published(
-            [[1, 0.5]], [[(80, 20), (80,)]], [[30, 10]], 10, [1, 1], input_curves=np.array([[0.9, 1e-6], [1e-6] * 2])
+            [[1, 0.5]], [[(80, 20), (80,)]], [[30, 10]], 10, [1, 1],
+            input_curves=np.array([[0.9, 1e-6], [1e-6] * 2])
         ),
         "Long lag": published([[1, 0.7]], [[60, 50]], [[2, 4]], 1, [1, 1]),
         "Conveyor": published([[1, 0.7]], [[4, 8]], [[20, 15]], 1, [1, 1]),
@@ -212,7 +218,9 @@ def ratios(unit: Unit, plant: Unit, controller: Controller) -> np.ndarray:
 
 
 def changed(unit: Unit, gain: float, dead_time: float) -> Unit:
-    paths = [[replace(p, gain=gain * p.gain, dead_time=dead_time * p.dead_time) for p in row] for row in unit.paths]
+    paths = [
+        [replace(p, gain=gain * p.gain, dead_time=dead_time * p.dead_time) for p in row] for row in unit.paths
+    ]
     return replace(unit, paths=paths)
 
 
@@ -226,7 +234,11 @@ def controllers(units: dict[str, Unit], folder: File | None) -> Iterator[tuple[s
             if file:
                 model.save(file)
         limits = dict.fromkeys(unit.inputs[:-1], (-LIMIT, LIMIT)) if model.input_set.high[0] > LIMIT else {}
-        yield name, unit, Controller(model, ControllerSpec(disturbances=unit.inputs[-1:], input_limits=limits))
+        yield (
+            name,
+            unit,
+            Controller(model, ControllerSpec(disturbances=unit.inputs[-1:], input_limits=limits)),
+        )
 
 
 def _mean(figures: np.ndarray) -> float:

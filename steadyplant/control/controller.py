@@ -20,11 +20,14 @@ from steadyplant.control.spec import ControllerSpec, Step, StepRequest
 from steadyplant.control.target import Found, TargetProblem, Uncertain
 from steadyplant.errors import InputError
 from steadyplant.models.core import ModelCore
+from steadyplant.monitoring import Watch
 from steadyplant.stability.intervals import Box
 
-_SWAP_MOVE = 0.01
-"""Of its range: how far an input may leave the last plan at a swap. This doubles with each step after it."""
-_SWAP_STEPS = 7
+MAX_WATCHED = 20
+"""Signals up to which the plant is watched for a change. The watch's memory grows with their cube."""
+_SWAP_MOVE = 0.005
+"""Of its range: how far an input may leave the last plan at a swap. It doubles with each sample."""
+_SWAP_STEPS = 8
 _RETUNED = np.log(1.25)
 """A smaller change of the weights is no swap."""
 _CLEARANCE = 2e-3
@@ -47,7 +50,10 @@ class Controller:
     ) -> None:
         self._parts = parts = design(model, spec, mismatch or {})
         self.model, self.design, self.behaviour = model, parts.design, parts.behaviour
-        self._estimator = Estimator(model, parts.behaviour, parts.design, parts.tuning)
+        watch = (
+            Watch(model) if len(model.definition.inputs + model.definition.outputs) <= MAX_WATCHED else None
+        )
+        self._estimator = Estimator(model, parts.behaviour, parts.design, parts.tuning, watch)
         self._carrier = Carrier(model.definition)
         self._pull = tuning.pull(parts.behaviour, parts.settings)
         self._hard = spec.error_bounds is not None
@@ -212,7 +218,7 @@ class Controller:
             return Descent(shifted, "ok", 0)
         found = problem.descend(shifted, deadline)
         saving = problem.cost(shifted) - problem.cost(found.plan)
-        better = saving > 0
+        better = saving > 0 and found.iterations > 0
         # The proof of convergence counts from the last change of target, so no earlier plan needs its test.
         if better and np.array_equal(problem.held[-1], last.plan[-1]) and not self.design.integrating:
             beyond = [Band(*(part[-1] for part in band)) for band in problem.bands]

@@ -74,7 +74,7 @@ class Design(Schema):
     """What errors and moves are divided by before they are weighted."""
     speed: float = 1.0
     margin: float | None = None
-    """The factor by which the errors that the tuning allows for may grow before the loop can be unstable."""
+    """The modulus margin on the worst plant that the tuning allows for: 1 at best, and 0 if unstable."""
     output_weights: dict[str, float]
     move_weights: dict[str, float]
     limit_weight: float
@@ -266,7 +266,7 @@ def _notes(model: ModelCore, settings: Settings, uncertain: Uncertain, margin: f
         )
     if margin < tuning.MARGIN / 2:
         notes.append(
-            f"The margin is only {margin:.2g}, so the loop may be unstable on a plant within the errors that "
+            f"The margin is only {margin:.2g}, so the loop may oscillate on a plant within the errors that "
             "are allowed for. Lower `speed`, leave the weights to the tuning, or train a better model."
         )
     return notes

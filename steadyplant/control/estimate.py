@@ -19,11 +19,14 @@ from steadyplant.control.tuning import Tuning, faster
 from steadyplant.errors import InputError
 from steadyplant.estimation.observer import LoadFilter, Loads
 from steadyplant.models.core import ModelCore
+from steadyplant.monitoring import Watch
 
 WILD_MOVE = 0.1
 """Of an input's range: a value that would move it further is doubted."""
 _HISTORY = 400
 """The most rows of past inputs that are carried, from which another model can find its state."""
+_LARGEST_SURPRISE = 0.5
+"""Spans by which a measurement may be off its prediction, however little that would move the inputs."""
 _FIRST_SURPRISE = 3.0
 """Spans by which a first measurement may be off the model."""
 _SENSOR, _FEED = (attrgetter(*(field.name for field in fields(kind))) for kind in (Sensor, Feed))
@@ -38,6 +41,8 @@ class Estimate(NamedTuple):
     loads: Loads
     lost: Mask
     doubts: dict[str, Doubt]
+    change: str | None
+    """A sentence, while the plant is seen to have changed."""
 
 
 def advance(model: ModelCore, x: Array, inputs: Array) -> tuple[Array, Array]:
@@ -54,6 +59,7 @@ class Estimator:
     behaviour: Behaviour
     design: Design
     tuning: Tuning
+    watch: Watch | None
 
     @cached_property
     def _identity(self) -> Array:
@@ -68,7 +74,7 @@ class Estimator:
             axis=0
         )
         noise, span = np.array(list(design.noise.values())), behaviour.output_span
-        surprise = np.maximum(np.minimum(harmless, 0.5) * span, 4 * noise)
+        surprise = np.maximum(np.minimum(harmless, _LARGEST_SURPRISE) * span, 4 * noise)
         figures = np.column_stack(
             [span, noise, surprise, np.full(len(span), design.max_missed), tuning.delay]
         )
@@ -108,7 +114,7 @@ class Estimator:
 
     def adopted(self, last: Carried) -> Carried:
         """A state from another model, with the same estimates of the outputs and of their trends."""
-        if np.array_equal(last.model, self._identity):
+        if np.array_equal(last.model, self._identity) and len(last.x) == self.model.rates.layout.core.stop:
             return last
         middle, rates, level = self.behaviour.survey[0], self.model.rates, self.behaviour.level
         start = middle.moved(last.history[0]).model_state[: rates.layout.core.stop]
@@ -142,20 +148,14 @@ class Estimator:
         load_filter = LoadFilter(tuning.pole, faster(tuning.gains, asked.speed * tuning.delay / delays))
         loads = load_filter.predicted(Loads(*last.loads))
         surprise = asked.measurement - y - loads.bias
-        doubted = np.sqrt((1 + loads.bias_variance) * (1 - load_filter.gain))
+        widening = np.sqrt(np.maximum((1 + loads.bias_variance) * (1 - load_filter.gain), 1.0))
+        returned = np.array([sensor.missed < np.inf for sensor in sensors])
+        previous = np.array([np.nan if sensor.missed else sensor.reading for sensor in sensors])
         used, fresh, lost = (np.zeros(len(y), bool) for _ in range(3))
         readings = zip(asked.measurement.tolist(), y.tolist(), surprise.tolist(), strict=True)
-        for i, (sensor, tolerance, values) in enumerate(
-            zip(sensors, self._tolerances, readings, strict=True)
-        ):
+        for i, (sensor, values) in enumerate(zip(sensors, readings, strict=True)):
+            tolerance = self._tolerance(i, sensor, widening[i])
             gone = sensor.is_lost(tolerance)
-            if sensor.missed:
-                most = _FIRST_SURPRISE * tolerance.span
-                if sensor.missed < np.inf:
-                    most = min(most, max(doubted[i], 1) * tolerance.surprise)
-                elif self.behaviour.level[i]:
-                    most = ABSURD * tolerance.span if self.model.report.data_range else np.inf
-                tolerance = tolerance._replace(surprise=most)
             if doubt := sensor.take(*values, tolerance):
                 doubts[self.design.outputs[i]] = doubt
             used[i], fresh[i], lost[i] = not doubt, gone and not doubt, sensor.is_lost(tolerance)
@@ -165,16 +165,40 @@ class Estimator:
             anew = load_filter.settled(loads.bias + surprise, loads.slope)
             loads = Loads(*np.where(fresh, anew, loads))
 
-        kept = min(len(self.behaviour.steps), _HISTORY)
+        # Without feedthrough, the applied input is of the row of the measurement before this one.
+        row = np.where(used, asked.measurement, np.nan) if self.model.definition.feedthrough else previous
+        watch, change = self._watched(last.watch, asked.applied, row)
         carried = last._replace(
             x=x,
-            history=np.concatenate([last.history[-kept:], asked.applied[None]]),
+            watch=watch,
+            clock=np.array([last.clock[0], 0.0]) if (fresh & returned).any() else last.clock,
+            history=np.concatenate(
+                [last.history[-min(len(self.behaviour.steps), _HISTORY) :], [asked.applied]]
+            ),
             feeds=feeds,
             modelled=np.array([y, y - last.modelled[0]]),
             loads=np.array(loads),
             sensors=np.array([_SENSOR(sensor) for sensor in sensors]).T,
         )
-        return Estimate(carried, asked, load_filter, loads, lost, doubts)
+        return Estimate(carried, asked, load_filter, loads, lost, doubts, change)
+
+    def _tolerance(self, output: int, sensor: Sensor, widening: float) -> Tolerance:
+        """A prediction is less sure after a gap, and least before the first measurement."""
+        usual = self._tolerances[output]
+        if not sensor.missed:
+            return usual
+        if sensor.missed < np.inf:
+            widest = max(_LARGEST_SURPRISE * usual.span, usual.surprise)
+            return usual._replace(surprise=min(widening * usual.surprise, widest))
+        if not self.behaviour.level[output]:
+            return usual._replace(surprise=_FIRST_SURPRISE * usual.span)
+        return usual._replace(surprise=ABSURD * usual.span if self.model.report.data_range else np.inf)
+
+    def _watched(self, memory: Array, u: Array, y: Array) -> tuple[Array, str | None]:
+        if self.watch is None:
+            return memory, None
+        memory = self.watch.step(memory if len(memory) == self.watch.size else self.watch.start(u), u, y)
+        return memory, self.watch.note(memory)
 
     def _screened_inputs(self, last: Carried, asked: Demand) -> tuple[Demand, Array, dict[str, Doubt]]:
         """`applied` is expected between its last value and the last reply, a disturbance near its data."""

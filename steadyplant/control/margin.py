@@ -1,7 +1,7 @@
 """The loop in the frequency domain, while no limit binds and every output has a set point.
 
 The controller sees only the residual e, so it is a linear map u = -Q e. On a plant G + E, with G the model,
-e = E u + loads. That loop is stable if no eigenvalue of Q E has a real part below -1 at any frequency, and its
+e = E u + loads. That loop is stable if no eigenvalue of Q E has a real part below -1 at any frequency. Its
 sensitivity is (I + Q E)^-1 (I - Q G). The margin is one over the largest eigenvalue of that: how near the
 Nyquist curves come to the point of instability, on the worst of the plants allowed for. All is in spans.
 """
@@ -20,8 +20,12 @@ from steadyplant.estimation.observer import LoadFilter
 GAIN_ERROR = DELAY_ERROR = 0.3
 """How far the plant may have moved since its test, besides what the test left uncertain."""
 _SLIP = 0.6
+"""Samples of dead time on top of that: a model cannot place a short one more exactly."""
+_UNTESTED = 0.1
+"""And this share of the time constant, for a model that comes with no uncertainty."""
 _CASES = 6
 _LEVEL_FIRST = 1e4
+"""The weight that stands in for the rank of a level's balance."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ class LinearLoop:
         signs[3], signs[4] = (-1) ** np.arange(signs.shape[1]), -((-1) ** np.arange(signs.shape[1]))
         up = np.maximum(1 + GAIN_ERROR, behaviour.curvature[moved])
         gains = np.where(signs[:, : len(moved)] > 0, up, 1 - GAIN_ERROR)[:, None, None]
-        later = np.exp(-1j * self.omega[:, None, None] * (DELAY_ERROR * behaviour.delay[:, moved] + _SLIP))
+        extra = DELAY_ERROR * behaviour.delay + _SLIP + (self.uncertainty is None) * _UNTESTED * behaviour.lag
+        later = np.exp(-1j * self.omega[:, None, None] * extra[:, moved])
         shifts = np.array([later if case % 2 == 0 else np.ones_like(later) for case in range(_CASES)])
         back = np.exp(-1j * self.omega)[:, None, None]
         errors = (gains * shifts - 1) * self._model * back

@@ -77,6 +77,7 @@ class Outcome:
             iterations=self.found.iterations,
             within_certificate=certified,
             within_data=np.array(seen) in model.data_set,
+            plant_changed=self.estimate.change is not None,
             limits_guaranteed=limits_guaranteed,
         )
 
@@ -197,6 +198,8 @@ class Outcome:
                 if why == doubt and (why != "missing" or n not in outputs)
             ]
             notes += [note.format(listing(names))] if names else []
+        if self.estimate.change:
+            notes.append(self.estimate.change)
         if self.held_back:
             notes.append("The hard output limits hold the plan back.")
         if limits_guaranteed is False:

@@ -120,7 +120,8 @@ class PlanProblem:
     move_weight: Array
     pull: Array
     leeway: Array
-    """How far the first move may be from the last plan's. These last six are of the free inputs."""
+    """How far the first move may be from the last plan's, and then twice that with each sample. These six
+     are of the free inputs."""
 
     def plan(self, moves: Array) -> Plan:
         inputs = self.held.copy()
@@ -145,8 +146,8 @@ class PlanProblem:
         then good, and another would find nothing.
         """
         blocking, span = self.shape.blocking, self.shape.span
-        first = self._moves(shifted)[0]
-        plan = self.plan(blocking.basis @ self._moves(shifted)[blocking.knots])
+        first = self._moves(shifted)[blocking.knots]
+        plan = self.plan(blocking.basis @ first)
         cost = self._judged(self._moves(plan), plan.outputs[blocking.rows].ravel())
         for iteration in range(1, _ITERATIONS + 1):
             moves, y, J = self._moves(plan), plan.outputs[blocking.rows].ravel(), self._jacobian(plan)
@@ -243,9 +244,9 @@ class PlanProblem:
         out of the horizon's reach.
         """
         shape, knots = self.shape, moves[self.shape.blocking.knots]
-        low, high = self.limits.low - knots, self.limits.high - knots
-        low[0] = np.maximum(low[0], first - self.leeway - knots[0])
-        high[0] = np.minimum(high[0], first + self.leeway - knots[0])
+        leeway = np.outer(2.0 ** np.minimum(shape.blocking.knots, 10), self.leeway)
+        low = np.maximum(self.limits.low, np.minimum(first - leeway, knots)) - knots
+        high = np.minimum(self.limits.high, np.maximum(first + leeway, knots)) - knots
         low, high = (low / shape.span).ravel(), (high / shape.span).ravel()
         if np.isinf(self.rate).all():
             return Region(shape.segments[:0], low, high)

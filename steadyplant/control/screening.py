@@ -76,7 +76,9 @@ class Sensor:
 
         before, self.surprise = self.surprise, surprise
         # A surprise that has grown by degrees is a load, or the model's error.
-        if abs(surprise) <= tolerance.surprise or (not self.missed and abs(surprise - before) <= tolerance.surprise):
+        if abs(surprise) <= tolerance.surprise or (
+            not self.missed and abs(surprise - before) <= tolerance.surprise
+        ):
             self.surprises = 0
         else:
             alike = abs(surprise - before) <= max(tolerance.surprise, 0.6 * max(abs(surprise), abs(before)))

@@ -187,5 +187,7 @@ class Step(Schema):
     """Whether the applied inputs, the disturbances and the manual inputs are in the certified range."""
     within_data: bool
     """Whether the inputs and outputs, now and at the target, are in the range of the model's data."""
+    plant_changed: bool
+    """Whether the loop's own signals show that the plant no longer follows the model. A note says how."""
     limits_guaranteed: bool | None
     """With `error_bounds`: whether this plan is proved to keep the output limits for ever."""

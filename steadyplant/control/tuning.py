@@ -15,15 +15,18 @@ from steadyplant.control.settings import Settings
 from steadyplant.control.spec import ControllerSpec
 
 MARGIN = 0.3
+"""About what a PI loop by the SIMC rules keeps, on a plant with the errors that are allowed for."""
 NOISE = 0.1
-"""The deviation of the moves that sensor noise may cause, in spans."""
+"""The largest deviation of the moves that sensor noise may cause, in spans."""
 MOST_GAIN = 0.999
 _PACES = 0.02, 2.0
-_BISECTIONS = 6
-_MOVES = 2.5
-_OPEN = 3.0
+_BISECTIONS = 7
 _USUAL_PACE = 0.2
-_LAG = 20.0
+"""Moves hardly bear on the margin, so they are slowed only with a pace below this."""
+_PER_DELAY, _PER_LAG = 2.5, 3.0
+"""The bandwidth of the moves is the larger of these, over the dead time and over the time constant."""
+_FARTHEST = 20
+"""Dead times for which a load is expected to go on growing, at most."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def load_poles(behaviour: Behaviour, settings: Settings, spec: ControllerSpec) -
     On a plant with a long lag and little dead time, so distant a forecast would be mostly noise.
     """
     lag, delay = (typical(behaviour, settings, part)[0] for part in (behaviour.lag, behaviour.delay))
-    lag = np.minimum(lag, _LAG * (delay + 2)) * (spec.observer == "auto")
+    lag = np.minimum(lag, _FARTHEST * (delay + 2)) * (spec.observer == "auto")
     return np.where(behaviour.level, 1.0, lag / (lag + 1))
 
 
@@ -77,7 +80,9 @@ def tune(loop: LinearLoop, settings: Settings, spec: ControllerSpec, noise: Arra
     output_delay, input_delay = typical(behaviour, settings, behaviour.delay)
     pulls = pull(behaviour, settings)[moved] * settings.optimises
     lag = typical(behaviour, settings, np.where(behaviour.level[:, None], 1e3, behaviour.lag))[1][moved]
-    bandwidth = np.maximum(_MOVES / (input_delay[moved] + 1), _OPEN / (lag + 1 + input_delay[moved] / 4))
+    bandwidth = np.maximum(
+        _PER_DELAY / (input_delay[moved] + 1), _PER_LAG / (lag + 1 + input_delay[moved] / 4)
+    )
     given = settings.move_weights[moved]
 
     def chosen(weights: Array, gains: Array) -> tuple[Regulator, Array, Array]:
@@ -111,9 +116,7 @@ def tune(loop: LinearLoop, settings: Settings, spec: ControllerSpec, noise: Arra
     )
     Q, move_weights = loop.controller(regulator, gains), np.ones(len(settings.moved))
     move_weights[moved] = weights
-    return Tuning(
-        move_weights, loop.pole, gains, output_delay, loop.margin(Q), loop.noise_gains(Q)[0]
-    )
+    return Tuning(move_weights, loop.pole, gains, output_delay, loop.margin(Q), loop.noise_gains(Q)[0])
 
 
 def _rounded(numbers: Array) -> Array:

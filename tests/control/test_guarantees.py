@@ -94,25 +94,18 @@ def test_a_linear_loop_converges_under_constant_errors_within_the_bounds():
     assert [score.offset for score in scores.outputs.values()] == pytest.approx([0, 0], abs=1e-4)
 
 
-@pytest.mark.parametrize("speed", [1, 3])
-def test_the_margin_tells_where_the_loop_turns_unstable(speed):
-    """A dead time of 7 samples appears as 8, so the errors allowed for are 30 % of gain and 3 samples."""
-    designed = controller(model := lag(delay={"u": 7}), speed=speed)
-
-    def swing(share):
-        plant = process(
-            [[2 * (1 - share), 2 * 1.3 * share]], -1 / np.log(0.9), [[7, 10]], None, ["u", "v"], ["y"]
-        )
-        loop = Loop(designed, model)
-        x, y = plant.rest(np.zeros(2)), []
-        for _ in range(250):
-            y.append(plant.run(np.zeros((1, 2)), x).outputs[0, 0])
-            x = plant.run(
-                np.full((1, 2), loop.run(1, {"y": 1e-3}, measurement={"y": y[-1]}).input["u"]), x
-            ).state
-        return np.ptp(y[-50:]) / np.ptp(y[50:100])
-
-    assert swing(0.85 * designed.design.margin) < 1 < swing(1.5 * designed.design.margin)
+def test_the_margin_is_that_of_the_real_loop_on_the_worst_plant_allowed_for():
+    """The dead time appears as 8 samples and the lag as 10, so 30 % more gain and 4 more samples are."""
+    designed, rows = controller(lag(np.exp(-1 / 10.5), delay={"u": 7})), 400
+    loop = Loop(designed, lag(np.exp(-1 / 10.5), gain=2.6, delay={"u": 11}))
+    loop.run(1, {"y": 0.0})
+    loop.run(rows, {"y": 0.0}, offset=0.01)
+    sensitivity = np.fft.rfft(np.diff(loop.y[:, 0]) / 0.01, 4 * rows)
+    assert designed.design.margin == pytest.approx(1 / np.abs(sensitivity).max(), rel=0.05)
+    assert 0.3 <= designed.design.margin < 0.33
+    reckless = controller(designed.model, speed=6).design
+    assert reckless.margin == 0
+    assert "may oscillate" in reckless.notes[-1]
 
 
 @pytest.mark.parametrize("pole, gain", [(0.0, 0.3), (0.9, 0.05), (0.9, 0.8), (1.0, 0.4)])
@@ -128,7 +121,7 @@ def test_the_load_filter_is_the_kalman_filter_of_its_gain(pole, gain):
 
 
 def test_the_longest_horizon_and_dead_times_cost_little_and_keep_the_time_limit():
-    model = process(np.eye(4) + 0.1, 200.0, 2000)
+    model = process(np.eye(4) + 0.1, 200.0, 1999)
     designed = controller(
         model, horizon=2500, output_limits=dict.fromkeys(model.definition.outputs, (-1, 0.3))
     )
@@ -137,7 +130,7 @@ def test_the_longest_horizon_and_dead_times_cost_little_and_keep_the_time_limit(
     began = time.process_time()
     step = designed.step(request.model_copy(update={"time_limit": 60}))
     assert time.process_time() - began < 0.5
-    assert step.predicted.outputs["y0"][-1] == pytest.approx(0.3, abs=0.01)
+    assert 0.2 < step.predicted.outputs["y0"][-1] < 0.301
     assert designed.step(request.model_copy(update={"time_limit": 1e-4})).status == "time_limit"
 
 

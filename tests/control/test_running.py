@@ -114,6 +114,8 @@ def test_a_swap_during_a_transient_is_bumpless(model, spec, fields):
     swapped = fork(before, controller(model, **spec))
     kept, first = before.run(1, reference), swapped.run(1, reference, **fields)
     assert first.input == pytest.approx(kept.input, abs=0.02 * 2)
+    second = swapped.run(1, reference, **fields)
+    assert second.input == pytest.approx(before.run(1, reference).input, abs=0.025 * 2)
     assert swapped.run(200, reference, **fields).status == "ok"
     assert swapped.y[-1] == pytest.approx([0.4, -0.2], abs=2e-3)
 
@@ -140,3 +142,12 @@ def test_speed_trades_error_against_movement_and_margin():
     by_step = Loop(loops[1].controller)
     by_step.run(60, {"y": 0.2}, speed=2)
     assert by_step.u == pytest.approx(loops[2].u, abs=1e-3)
+
+
+@pytest.mark.parametrize("gain, changed", [(2.0, False), (3.4, True)])
+def test_a_changed_plant_is_noticed_in_closed_loop(gain, changed):
+    loop, rng = Loop(controller(lag()), lag(gain=gain)), np.random.default_rng(0)
+    for k in range(200):
+        step = loop.run(1, {"y": 0.5 * (-1) ** (k // 40)}, offset=rng.normal(0, 0.01))
+    assert step.plant_changed == changed
+    assert any("has changed" in note for note in step.notes) == changed

@@ -115,6 +115,9 @@ class Drawn:
     def gain_errors(self):
         return self.errors
 
+    def step_errors(self, rows):
+        return self.errors[:, None] * (1 - 0.8 ** np.arange(rows))[:, None, None]
+
     def frequency_errors(self, omega):
         return self.errors[:, None] * (0.2 / (np.exp(1j * omega) - 0.8))[:, None, None]
 

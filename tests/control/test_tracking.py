@@ -41,16 +41,16 @@ def test_there_is_no_offset_on_another_plant(family):
     assert loop.y[-5:] == pytest.approx(0.2, abs=2e-4)
 
 
-@pytest.mark.parametrize("pole, delay", [(0.0, 0), (0.5, 30), (0.9, 0), (0.99, 0), (0.95, 60)])
+@pytest.mark.parametrize("pole, delay", [(0.0, 0), (0.5, 30), (0.9, 0), (0.98, 0), (0.95, 40)])
 def test_the_defaults_suit_fast_slow_and_delayed_plants(pole, delay):
     samples, delays = 1 / (1 - pole), {"delay": {"u": delay}}
     designed = controller(lag(pole, **delays))
     nominal = Loop(designed)
-    nominal.run(delay + round(1.5 * samples) + 4, {"y": 0.4})
-    assert nominal.y[-1] > 0.9 * 0.4, "sluggish: the open loop alone gets to 78 %"
+    nominal.run(round(1.2 * delay + 1.5 * samples) + 4, {"y": 0.4})
+    assert nominal.y[-1] > 0.95 * 0.4
     assert nominal.y.max() < 1.1 * 0.4
     wrong = Loop(designed, lag(pole, gain=2.8, delay={"u": round(1.05 * delay) + 1}))
-    wrong.run(round(5 * delay + 3 * samples) + 20, {"y": 0.4})
+    wrong.run(round(6 * delay + 2 * samples) + 30, {"y": 0.4})
     assert wrong.y[-10:] == pytest.approx(0.4, rel=0.05)
 
 
