@@ -147,7 +147,7 @@ def test_speed_trades_error_against_movement_and_margin():
 @pytest.mark.parametrize("gain, changed", [(2.0, False), (3.4, True)])
 def test_a_changed_plant_is_noticed_in_closed_loop(gain, changed):
     loop, rng = Loop(controller(lag()), lag(gain=gain)), np.random.default_rng(0)
-    for k in range(200):
+    for k in range(450):
         step = loop.run(1, {"y": 0.5 * (-1) ** (k // 40)}, offset=rng.normal(0, 0.01))
     assert step.plant_changed == changed
     assert any("has changed" in note for note in step.notes) == changed

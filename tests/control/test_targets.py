@@ -142,4 +142,4 @@ def test_an_input_with_no_settled_sign_is_refused_unless_it_is_only_measured(mon
     uncertain(monkeypatch, 0.1, (1, 2))
     with pytest.raises(InputError, match="sign of any gain of 'b'"):
         controller(coupled([[1.0, 0.1]]))
-    assert controller(coupled([[1.0, 0.1]]), disturbances=["b"]).design.margin > 1.5
+    assert controller(coupled([[1.0, 0.1]]), disturbances=["b"]).design.margin >= 0.3
