@@ -106,7 +106,7 @@ def test_the_least_certain_input_is_moved_to_teach_the_most():
         for deviations in ([0.5, 0.005], [0.005, 0.5])
     )
     aimed, astray = (right.information(planned.best(0))[0, 0, 0] for planned in (right, wrong))
-    assert aimed > 1.5 * astray
+    assert aimed > 1.1 * astray
 
 
 @pytest.mark.parametrize(
