@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,30 +19,32 @@ LONGEST_SETTLING = 100_000
 _CHORD_STEPS = 12
 
 
+class _Uncertified(NamedTuple):
+    definition: Definition
+    weights: Weights
+
+
 class Undelayed:
     """A model without its dead times and its sums, in the plant's units. A level's output is its rate.
 
     Dead times change no steady state, but can be most of a model's states.
     """
 
-    def __init__(self, model: ModelCore) -> None:
-        self.model = model
-        self._build(model.definition, model.weights)
-        self.allowed = model.rates.state_set[self.states]
+    def __init__(self, model: ModelCore | _Uncertified) -> None:
+        self.definition, self.taps, self._weights = model.definition, model.definition.taps, model.weights
+        self.simulator = Simulator.of(model.definition.of_rates().undelayed_graph(), model.weights)
+        self.states = slice(self.taps.size, self.taps.size + self.simulator.nx)
+        """Its place in the model's state."""
+        self.allowed = (
+            model.state_set[self.states]
+            if isinstance(model, ModelCore)
+            else Box.around_zero(self.simulator.nx)
+        )
 
     @classmethod
     def of(cls, definition: Definition, weights: Weights) -> "Undelayed":
-        """For weights that have no certificate yet, and so no `model`."""
-        system = cls.__new__(cls)
-        system._build(definition, weights)
-        return system
-
-    def _build(self, definition: Definition, weights: Weights) -> None:
-        self.definition, self.taps, self._weights = definition, definition.taps, weights
-        self.simulator = Simulator.of(definition.of_rates().undelayed_graph(), weights)
-        self.states = slice(self.taps.size, self.taps.size + self.simulator.nx)
-        """Its place in the model's state."""
-        self.allowed = Box.around_zero(self.simulator.nx)
+        """For weights that have no certificate yet."""
+        return cls(_Uncertified(definition, weights))
 
     @cached_property
     def core(self) -> Simulator:
