@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.schema import Range, Schema
@@ -11,6 +12,7 @@ from steadyplant.errors import InputError
 from steadyplant.families.registry import family_of
 from steadyplant.models.constraints import in_plant_units
 from steadyplant.models.definition import Definition
+from steadyplant.models.loops import MOST_STORED, PidCertificate
 from steadyplant.stability import composition
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.proof import Condition, Proof, Response
@@ -98,6 +100,8 @@ class Certificate(Schema):
     delta_iss: DeltaIss
     integrating: Integrating | None = None
     found: Found | None = None
+    pid: list[PidCertificate] = Field([], max_length=MOST_STORED)
+    """Of PID loops around the model, the newest first."""
     conditions: list[Condition]
     input_range: dict[str, Range]
     any_input: bool

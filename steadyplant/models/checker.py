@@ -26,6 +26,7 @@ from steadyplant.models.certificate import (
 )
 from steadyplant.models.definition import Definition
 from steadyplant.models.influence import influence
+from steadyplant.models.loop_checker import issue_loops
 from steadyplant.stability.intervals import Box, following
 from steadyplant.stability.proof import Proof, witnessed
 from steadyplant.stability.rounding import LARGEST, SMALLEST, Unproved
@@ -67,7 +68,17 @@ def issue(definition: Definition, weights: Weights, witness: Weights) -> Certifi
 def reissue(definition: Definition, weights: Weights, stated: Certificate) -> Certificate:
     """What the witness of a stated certificate proves. Nothing else of it is believed."""
     fresh = issue(definition, weights, stated.witness_arrays())
-    found = stated.of_rates.found
+    pid = [
+        issue_loops(
+            definition,
+            weights,
+            each.loops,
+            each.gain_margin or 0.0,
+            np.array(each.witness.get("scaling", [])),
+        )
+        for each in stated.pid
+    ]
+    fresh, found = fresh.model_copy(update={"pid": pid}), stated.of_rates.found
     return fresh.with_found(found) if found and _within(found, fresh.claim) else fresh
 
 

@@ -185,6 +185,9 @@ def _claims(certificate: Certificate) -> Iterator[str]:
         yield "incremental ISS"
     if certificate.integrating and certificate.integrating.certified:
         yield f"incremental ISS of the rates, with exact sums for {listing(certificate.integrating.outputs)}"
+    for each in (each for each in certificate.pid if each.certified):
+        loops = ", ".join(f"{loop.input!r} on {loop.output!r}" for loop in each.loops)
+        yield f"convergence of the PID loops of {loops}, with a gain margin of {each.gain_margin:g}"
 
 
 def _own_word(model: ModelCore) -> Iterator[str]:

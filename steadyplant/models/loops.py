@@ -1,10 +1,14 @@
 """PID loops around a model, and what a certificate states of them."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from steadyplant.base.schema import Schema
 
 MOST_LOOPS = 16
+MOST_STORED = 8
+"""Certificates in one model."""
 
 
 class Pair(Schema):
@@ -37,4 +41,7 @@ class PidCertificate(Schema):
     """Each loop's gain may be raised by any factor up to this, whatever is done to the others'."""
     statement: str | None = None
     reason: str | None = None
+    fitness: Literal["fit", "doubtful", "unfit"] | None = None
+    """The model's verdict. Null inside a model, whose report has it."""
+    model_sha256: str | None = None
     witness: dict[str, list[float]] = {}

@@ -31,6 +31,14 @@ class Inexact:
     def __getitem__(self, key: Any) -> "Inexact":
         return Inexact(self.value[key], self.error[key])
 
+    def __add__(self, other: "Inexact") -> "Inexact":
+        return Inexact(self.value + other.value, self.error + other.error + SLACK * (self.size + other.size))
+
+    def __mul__(self, other: "Inexact") -> "Inexact":
+        """Entry by entry."""
+        error = self.error * other.size + self.size * other.error + SLACK * self.size * other.size
+        return Inexact(self.value * other.value, error + FLOOR)
+
     @property
     def size(self) -> Array:
         return up(np.abs(self.value) + self.error)
