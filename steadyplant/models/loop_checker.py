@@ -91,10 +91,10 @@ def issue_loops(
         gain_margin=margin,
         statement=(
             f"Close these loops around the model. While {limits}, any two runs with the same set points and "
-            "the same other inputs converge to each other in the loops' inputs and outputs. So if constant set "
-            "points can be held, they are reached with no offset, at every operating point. This stays true "
-            "with each loop's gain raised by any factor up to gain_margin. It is a statement about the model, "
-            "not the plant."
+            "the same other inputs converge to each other in the loops' inputs and outputs. So constant set "
+            "points that can be held are reached with no offset, at every operating point. This stays true "
+            "with each loop's gain raised by any factor up to gain_margin. It is a statement about the "
+            "model, not the plant."
         ),
         model_sha256=definition.sha256(weights),
         witness={"scaling": scaling.tolist()},

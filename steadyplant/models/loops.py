@@ -28,7 +28,7 @@ class Loop(Pair):
     gain: float = Field(
         gt=-1e30,
         lt=1e30,
-        description="Input units per output unit. Negative if raising the input lowers the output.",
+        description="Input units per output unit, with the sign of the plant's gain.",
     )
     integral_time: float = Field(gt=1e-30, lt=1e30, description="Seconds.")
     derivative_time: float = Field(0.0, ge=0, lt=1e30, description="Seconds. 0 is PI control.")

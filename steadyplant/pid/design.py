@@ -27,6 +27,8 @@ SENSITIVITY = 1.6
 GAIN_MARGIN = 2.0
 """That proposed settings are slowed down for, up to eight times."""
 _LARGEST_MARGIN = 10.0
+_MOST_SIGNALS = 80
+"""Neurons and loops together. The search grows as the cube of this."""
 _ROOM = 0.985
 """What the search holds the criterion's peak to, so that the checker's intervals need not be tiny."""
 _FREQUENCIES = np.r_[0.0, np.geomspace(1e-5, np.pi, 320)]
@@ -46,7 +48,12 @@ def tune(model: ModelCore, spec: PidSpec | None = None) -> PidCertificate:
     spec = spec or PidSpec()
     if model.report.fitness.verdict == "unfit":
         raise InputError(
-            f"The model is unfit, so settings made on it would mislead. {' '.join(model.report.fitness.reasons[:1])}"
+            " ".join(
+                [
+                    "The model is unfit, so settings made on it would mislead.",
+                    *model.report.fitness.reasons[:1],
+                ]
+            )
         )
     if not model.certificate.claim.certified:
         raise InputError('PID settings need a model that settles. Train one with "stability": "delta_iss".')
@@ -63,10 +70,17 @@ def tune(model: ModelCore, spec: PidSpec | None = None) -> PidCertificate:
             for loop in asked
         ]
 
-    factors = [1.0] if all(loop.gain for loop in asked) else 2 ** np.arange(0, 7, 0.5)
-    own = np.array([loop.gain is None for loop in asked])
-    slower = next((f for f in factors if _damped(middle.closed(settings(f)), own)), 1.0)
-    tried = [settings(slower * f) for f in factors[:7]]
+    proposed, factors = np.array([loop.gain is None for loop in asked]), 2 ** np.arange(0, 7, 0.5)
+    if not proposed.any():
+        tried = [settings(1.0)]
+    elif slower := next((f for f in factors if _damped(middle.closed(settings(f)), proposed)), None):
+        tried = [settings(slower * f) for f in factors[:7]]
+    else:
+        pairs = ", ".join(f"{loop.input!r} on {loop.output!r}" for loop in asked)
+        raise InputError(
+            f"No settings damp the loops of {pairs}: they work against each other. "
+            "Name another pairing in `loops`, or fewer loops."
+        )
     return _best(model, tried).model_copy(update={"fitness": model.report.fitness.verdict})
 
 
@@ -101,30 +115,40 @@ def _best(model: ModelCore, tried: Sequence[list[Loop]]) -> PidCertificate:
     definition, weights = model.definition, model.weights
     try:
         response = plant(definition, weights, tried[0])
+        if len(response.error) > _MOST_SIGNALS:
+            raise Unproved
     except Unproved:
-        return _refused(model, tried[0], _NO_FORM)
+        return _refused(model, tried, _NO_FORM)
     for wanted in (GAIN_MARGIN, 1.0):
         for loops in tried:
             for margin, scaling in _margins(ClosedLoop(response, controllers(definition, loops)), wanted):
                 if (found := issue_loops(definition, weights, loops, margin, scaling)).certified:
                     return found
-    return _refused(model, tried[0], _TOO_WIDE)
+    return _refused(model, tried, _TOO_WIDE)
 
 
-def _refused(model: ModelCore, loops: list[Loop], reason: str) -> PidCertificate:
-    """An operating point at which the loop is unstable says more than any other reason."""
-    shares = np.random.default_rng(0).uniform(0.02, 0.98, (4, len(model.definition.inputs)))
-    for share in (0.5, 0.02, 0.98, *shares):
-        if not is_stable((local := Local.at(model, share)).closed(loops)):
-            point = ", ".join(
-                f"{name} = {u:.4g}" for name, u in zip(model.definition.inputs, local.inputs, strict=True)
-            )
-            reason = f"The loop is unstable, or all but unstable, at {point}. Check the gains' signs and the pairing, or lower the gains."
-            break
+def _refused(model: ModelCore, tried: Sequence[list[Loop]], reason: str) -> PidCertificate:
+    """With no proof to lean on, the settings are tried at operating points across the range."""
+    inputs, rng = model.definition.inputs, np.random.default_rng(0)
+    shares = np.transpose([rng.permutation(np.linspace(0.02, 0.98, 15)) for _ in inputs])
+    points = [Local.at(model, share) for share in (0.5, *shares)]
+
+    def unstable_at(loops: list[Loop], factor: float) -> Local | None:
+        raised = [loop.model_copy(update={"gain": factor * loop.gain}) for loop in loops]
+        return next((point for point in points if not is_stable(point.closed(raised))), None)
+
+    loops = next((loops for loops in tried[:-1] if not unstable_at(loops, GAIN_MARGIN)), tried[-1])
+    if point := unstable_at(loops, 1.0):
+        where = ", ".join(f"{name} = {u:.4g}" for name, u in zip(inputs, point.inputs, strict=True))
+        reason = (
+            f"The loop is unstable, or all but unstable, at {where}. "
+            "Check the pairing and the gains' signs, or lower the gains."
+        )
     return PidCertificate(loops=loops, certified=False, reason=reason)
 
 
 def is_stable(linear: ClosedLoop) -> bool:
+    """Of a loop with no neurons."""
     with suppress(Unproved):
         linear.verify(1.0, np.ones(len(linear.plant.error)))
         return True
@@ -132,7 +156,7 @@ def is_stable(linear: ClosedLoop) -> bool:
 
 
 def _damped(linear: ClosedLoop, loops: Array) -> bool:
-    """Whether it is stable, and these loops have a sensitivity (I + C P)^-1 = F^-1 D of at most SENSITIVITY."""
+    """Whether it is stable, and these loops keep (I + C P)^-1 = F^-1 D within SENSITIVITY."""
     if not is_stable(linear):
         return False
     difference = Inexact.exact(1 - np.exp(-1j * _FREQUENCIES))[:, None]

@@ -38,7 +38,9 @@ class Local:
                 rates.run(np.tile(u, (rows, 1)), start).outputs for u in (inputs, *(inputs + nudges))
             )
             steps = (
-                np.stack(moved - still, axis=-1) / 1e-4 / definition.scaling(definition.outputs)[1][:, None]
+                np.stack([y - still for y in moved], axis=-1)
+                / 1e-4
+                / definition.scaling(definition.outputs)[1][:, None]
             )
             late = np.ptp(steps[rows // 2 :], axis=0)
             if rows >= _LONGEST or (late <= 0.01 * np.abs(steps).max(axis=0) + _NO_EFFECT).all():
@@ -76,8 +78,8 @@ class Local:
         early, late = (
             np.argmax(step / step[-1] >= share) + definition.feedthrough for share in (0.283, 0.632)
         )
-        lag = np.clip(1.5 * (late - early), 0.5, max(late - 1.0, 0.5))
-        dead_time = max(late - lag, 1.0)
+        lag = float(np.clip(1.5 * (late - early), 0.5, max(late - 1.0, 0.5)))
+        dead_time = max(float(late - lag), 1.0)
         if i in self.model.definition.levels:
             dead_time += lag
             response = slower * (dead_time + max(dead_time, 5.0))

@@ -15,7 +15,7 @@ class LoopSpec(Pair):
         None,
         gt=-1e30,
         lt=1e30,
-        description="Input units per output unit, negative if raising the input lowers the output. Proposed if left out.",
+        description="Input units per output unit, with the sign of the plant's gain. Proposed if left out.",
     )
     integral_time: float | None = Field(None, gt=1e-30, lt=1e30, description="Seconds. Give it with `gain`.")
     derivative_time: float | None = Field(

@@ -20,6 +20,7 @@ from steadyplant_app.models.schemas import (
     WeightsRequest,
 )
 from steadyplant_app.models.tables import ModelRow
+from steadyplant_app.pid.queries import model_with_pid, with_pid
 from steadyplant_app.store.queries import delete, fetch
 from steadyplant_app.verifications.queries import file_with_verifications
 
@@ -45,7 +46,7 @@ async def import_model(request: Request, key: IdempotencyKey) -> Accepted:
 
 @router.post("/models/{model_id}/certify", status_code=202)
 def certify_model(model_id: str, request: RangeRequest, key: IdempotencyKey) -> Accepted:
-    """Certify the same weights for another input range, as a new model."""
+    """Certify the same weights afresh, or for another input range, as a new model."""
     ranges = by_name(request.input_range, models.get(model_id).definition.inputs, "input")
     row = ModelRow(
         origin="recertification", name=request.name, parent_id=model_id, spec={"input_range": ranges}
@@ -68,7 +69,7 @@ def get_model(model_id: str) -> ModelDetail:
 @router.get("/models/{model_id}/certificate")
 def get_certificate(model_id: str) -> Certificate:
     """What is proved about the model's stability, for which inputs, and the witness that proves it."""
-    return models.get(model_id).certificate
+    return model_with_pid(model_id).certificate
 
 
 @router.get(
@@ -78,7 +79,8 @@ def get_certificate(model_id: str) -> Certificate:
 )
 def get_model_file(model_id: str) -> Response:
     """The model, its certificate and verifications as one file, for `steadyplant check` to re-check."""
-    return download(file_with_verifications(model_id), file_name(fetch(ModelRow, model_id), ".safetensors"))
+    data = with_pid(model_id, file_with_verifications(model_id))
+    return download(data, file_name(fetch(ModelRow, model_id), ".safetensors"))
 
 
 @router.delete("/models/{model_id}", status_code=204)

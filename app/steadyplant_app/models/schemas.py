@@ -44,7 +44,7 @@ class WeightsRequest(WeightsSpec):
 class RangeRequest(Schema):
     model_config = example(input_range={"qa": [0.5, 3]})
 
-    input_range: dict[str, Range] = Field(min_length=1, description="Inputs not named keep their range.")
+    input_range: dict[str, Range] = Field({}, description="Inputs not named keep their range.")
     name: Name | None = None
 
 

@@ -1,8 +1,8 @@
-from typing import Any
-
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from steadyplant.models.loops import PidCertificate
+from steadyplant_app.store.columns import Document
 from steadyplant_app.store.tables import Resource
 
 
@@ -11,4 +11,4 @@ class PidRow(Resource):
     noun = "PID certificate"
 
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True)
-    result: Mapped[dict[str, Any]]
+    result: Mapped[PidCertificate] = mapped_column(Document(PidCertificate))
