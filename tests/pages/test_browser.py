@@ -109,8 +109,9 @@ def test_a_log_is_prepared_and_trained_on_with_every_name_kept_as_text(tab, serv
         tab.get_by_label("Time limit").fill("0")
         press(tab, "Train")
     expect(tab.get_by_label("Time limit")).to_have_accessible_error_message(re.compile("This should be"))
-    for option in ("inputs", "outputs", "leave_out", "gain_signs"):
-        assert again.value.post_data_json[option] == model["spec"][option]
+    sent = again.value.post_data_json
+    assert sent["leave_out"] == [{"start": period["start"], "end": period["end"]}, condition]
+    assert all(sent[option] == model["spec"][option] for option in ("inputs", "outputs", "gain_signs"))
 
     tab.context.set_offline(True)
     tab.goto(report.as_uri())
@@ -219,6 +220,18 @@ def test_a_model_is_judged_verified_and_controlled_on_a_phone_by_keyboard(tab, s
     expect(tab.locator("#responses")).to_contain_text("\N{MINUS SIGN}0.25")
     assert drawn(tab.locator("#responses .graph").first, "Change")[1][-1] == pytest.approx(-0.5, rel=0.05)
 
+    keys.press("Plan the next test")
+    keys.enter(f"Limits of {INPUT}, high end", "0.5")
+    with tab.expect_download() as download:
+        keys.press("Download as CSV")
+    assert download.value.suggested_filename == "Test of Drum_1.csv"
+    assert (
+        pl.read_csv(download.value.path())[:, 1].max()
+        == max(drawn(tab.locator(".graph").first, INPUT)[1])
+        <= 0.5
+    )
+    keys.press("Drum/1")
+
     keys.press("Verify")
     keys.type(f"Moves from of {INPUT}, low end", "-0.5")
     keys.type("Horizon (samples)", "40")
@@ -247,7 +260,7 @@ def test_a_model_is_judged_verified_and_controlled_on_a_phone_by_keyboard(tab, s
     assert drawn(tab.locator(".graph").first, "Output")[1][-1] == pytest.approx(0.8, abs=1e-3)
 
     keys.press("Retune")
-    keys.enter(f"Move weight of {INPUT}", "50")
+    keys.enter("Speed", "0.2")
     expect(tab.locator("h1")).to_have_text("Controller 2")
     assert stored(api, tab)["rate_limits"] == {INPUT: 0.2}
     keys.press("Run")

@@ -37,6 +37,7 @@ function reworded(message, places) {
       const label = control.closest("td")?.dataset.heading ?? labelOf(control);
       return value && value !== "true" ? `“${label}: ${value}”` : `“${label}”`;
     })
+    .replace(/\b[0-9a-f]{32}\b/g, (id) => `“${document.querySelector(`option[value='"${id}"']`)?.text ?? id}”`)
     .replace(/`([^`]*)`/g, "“$1”")
     .replace(/^(Input|String|List|Dictionary) should/, "This should")
     .replace(/^Field required/, "Fill this in")

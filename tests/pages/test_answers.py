@@ -1,12 +1,17 @@
-"""What the page and the report say of each kind of model."""
+"""What the pages and the report say of each kind of model and result."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+import steadyplant as sp
+from steadyplant import report
+from steadyplant.models.report import Fitness
 from steadyplant.plants import VAN_DER_POL, make_log
 from tests.pages.helpers import lag, text_of
-from tests.support.api import refused
+from tests.support.api import ok, refused
+from tests.support.live import tank_log
 
 
 def both(api, model_id):
@@ -88,3 +93,57 @@ def test_a_flow_is_compared_at_the_times_logged_and_has_no_step_responses(api):
     errors = [y - model_at[x] for x, y in zip(measured["x"], measured["y"], strict=True) if y is not None]
     score = flow["scores"]["test"]["outputs"]["x1"]
     assert sum(error**2 for error in errors) == pytest.approx(score["rows"] * score["rmse"] ** 2, rel=0.02)
+
+
+def test_every_page_shows_names_and_no_ids_and_a_deletion_says_what_goes(api, model):
+    other = api.upload(tank_log(seed=1), name="Next week")
+    address = f"/models/{model['id']}"
+    evaluation = api.finish(api.post(f"/v1{address}/evaluations", json={"dataset_id": other["id"]}))
+    ok(api.patch(f"/v1/evaluations/{evaluation}", json={"name": "After the cleaning"}))
+    text = text_of(api.get(f"/evaluations/{evaluation}"))
+    assert ok(api.get(f"/v1/evaluations/{evaluation}"))["change"]["reasons"][0] in text
+    assert "on Next week" in text
+    assert "First delete: Evaluation After the cleaning" in text_of(
+        api.get(f"/datasets/{other['id']}/delete")
+    )
+    for path in ("/", "/models", "/jobs", f"/datasets/{model['dataset_id']}", f"{address}/delete"):
+        assert not re.search("[0-9a-f]{32}", text_of(api.get(path))), path
+    assert "The list ends before page 99" in text_of(api.get("/jobs?page=99"))
+    assert "no page at this address" in text_of(api.get("/nowhere", headers={"Accept": "text/html"}), 404)
+    ok(api.delete(f"/v1/evaluations/{evaluation}"), 204)
+
+
+@pytest.mark.one_set_up
+def test_safety_of_a_poor_model_is_no_good_news(api, model, tmp_path):
+    (path := tmp_path / "tank.safetensors").write_bytes(api.get(f"/v1/models/{model['id']}/file").content)
+    tank = sp.load(path)
+    highest = tank.report.data_range["h1"][1]
+    low = {"range": {"qa": [1.1, 1.2], "qb": [1.3, 1.4]}}
+    result = tank.verify(safe_set={"h1": (None, highest - 0.1)}, signal=low, horizon=10, epsilon=0.2)
+    doubted = tank.report.model_copy(update={"fitness": Fitness(verdict="doubtful", reasons=["It drifts."])})
+    page = report.html(poor := replace(tank, report=doubted), verifications=[report.Verified(poor, result)])
+    assert '<span class="badge warn">Probably safe, on a model that is doubtful' in page
+    assert "The plant may behave otherwise. It drifts." in page
+    assert f"The plant itself passed your limits: in the log, h1 reached {highest:.4g}." in page
+
+
+@pytest.mark.one_set_up
+def test_a_run_tells_of_free_outputs_and_of_loads_beyond_the_certificate(api, model):
+    controller = ok(api.post("/v1/controllers", json={"model_id": model["id"]}), 201)["id"]
+    scenario = {"steps": 10, "reference": {"H1": 0.7}, "offsets": {"qb": 5}, "gains": {"qa": 1.3}}
+    trial = api.finish(api.post(f"/v1/controllers/{controller}/trials", json=scenario))
+    for path in (f"/trials/{trial}", f"/v1/models/{model['id']}/report"):
+        text = text_of(api.get(path))
+        assert "h2 Free Free" in text
+        assert re.search(r"h1 has an RMS error of [\d.]+ \(with PI, [\d.]+\)", text)
+        assert "The run takes qb outside the certified range" in text
+        assert "no model error" not in text
+    ok(api.delete(f"/v1/controllers/{controller}"), 204)
+
+
+@pytest.mark.one_set_up
+def test_a_level_is_certified_in_its_rate_and_not_called_bounded(api):
+    for text in both(api, imported(api, lag() | {"integrating": ["y"]})):
+        assert "Stability Certified" in text
+        assert "y may ramp, as a level does" in text
+        assert "It cannot run away" not in text
