@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from steadyplant.control.design import Design
+from steadyplant.control.tuning import MARGIN
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
 from steadyplant.plots.wording import counted, duration, names, number, span
@@ -11,6 +12,8 @@ from steadyplant.verification.results import Mismatch, ReachableSet, Robustness
 
 Ends = tuple[float | None, float | None]
 _MOST_NAMED = 4
+_CALM = MARGIN / 2
+"""A loop with a smaller modulus margin may oscillate."""
 
 
 def title(definition: Definition) -> str:
@@ -106,9 +109,10 @@ def controller(design: Design) -> str:
     aim = f"It moves {names(design.inputs)} to control {names(design.outputs)}"
     if design.margin is None:
         return f"{aim}."
-    if design.margin < 1:
-        return f"{aim}, and is tuned so fast that the model errors to be expected could make it unstable."
-    return f"{aim}, with room for {number(design.margin, 2, 'down')} times the model error to be expected."
+    errors = "the plant differs from the model as much as is to be expected"
+    if design.margin <= 0:
+        return f"{aim}, and can be unstable if {errors}."
+    return f"{aim}, and {'may oscillate' if design.margin < _CALM else 'should stay calm even'} if {errors}."
 
 
 def trial(tried: Tried) -> str:

@@ -8,6 +8,7 @@ import pytest
 import steadyplant as sp
 from steadyplant import report
 from steadyplant.models.report import Fitness
+from steadyplant.planning import PlantTestSpec, RoughPlant
 from steadyplant.plants import VAN_DER_POL, make_log
 from tests.pages.helpers import lag, text_of
 from tests.support.api import ok, refused
@@ -118,7 +119,7 @@ def test_safety_of_a_poor_model_is_no_good_news(api, model, tmp_path):
     (path := tmp_path / "tank.safetensors").write_bytes(api.get(f"/v1/models/{model['id']}/file").content)
     tank = sp.load(path)
     highest = tank.report.data_range["h1"][1]
-    low = {"range": {"qa": [1.1, 1.2], "qb": [1.3, 1.4]}}
+    low = {"kind": "steps", "range": {"qa": [1.1, 1.2], "qb": [1.3, 1.4]}}
     result = tank.verify(safe_set={"h1": (None, highest - 0.1)}, signal=low, horizon=10, epsilon=0.2)
     doubted = tank.report.model_copy(update={"fitness": Fitness(verdict="doubtful", reasons=["It drifts."])})
     page = report.html(poor := replace(tank, report=doubted), verifications=[report.Verified(poor, result)])
@@ -141,9 +142,9 @@ def test_a_run_tells_of_free_outputs_and_of_loads_beyond_the_certificate(api, mo
     ok(api.delete(f"/v1/controllers/{controller}"), 204)
 
 
-@pytest.mark.one_set_up
-def test_a_level_is_certified_in_its_rate_and_not_called_bounded(api):
-    for text in both(api, imported(api, lag() | {"integrating": ["y"]})):
-        assert "Stability Certified" in text
-        assert "y may ramp, as a level does" in text
-        assert "It cannot run away" not in text
+def test_a_level_is_certified_in_its_rate_and_not_called_bounded():
+    drum = RoughPlant(sample_time=1, gains={"y": {"u": 0.1}}, settling_time=20, integrating=["y"])
+    page = report.html(drum.model(PlantTestSpec(input_limits={"u": (-1, 1)})))
+    assert '<strong class="good">Certified' in page
+    assert "y may ramp, as a level does" in page
+    assert "It cannot run away" not in page

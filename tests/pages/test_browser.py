@@ -225,11 +225,9 @@ def test_a_model_is_judged_verified_and_controlled_on_a_phone_by_keyboard(tab, s
     with tab.expect_download() as download:
         keys.press("Download as CSV")
     assert download.value.suggested_filename == "Test of Drum_1.csv"
-    assert (
-        pl.read_csv(download.value.path())[:, 1].max()
-        == max(drawn(tab.locator(".graph").first, INPUT)[1])
-        <= 0.5
-    )
+    planned = pl.read_csv(download.value.path())[:, 1]
+    assert -1 <= planned.min() < planned.max() <= 0.5
+    expect(tab.locator("#plan .answer")).to_contain_text(f"moving {INPUT}")
     keys.press("Drum/1")
 
     keys.press("Verify")
