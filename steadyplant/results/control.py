@@ -19,6 +19,8 @@ from steadyplant.plots.wording import counted, duration, number, span, words
 from steadyplant.results.result import Plotted, Result, require_model, timed_frame, verdict_notes
 from steadyplant.results.summary import Shown, Summary
 
+_ASSUMPTIONS = "Each guarantee holds under assumptions, which `design.guarantees` states."
+
 
 class Move(Result, spec.Step):
     """The `input` to apply now, with a `status` and `notes` on whatever is amiss."""
@@ -122,7 +124,9 @@ class Controller(Shown):
     def _summary(self) -> Summary:
         design = self.design
         rows = [("Horizon", f"{counted(design.horizon, 'sample')} of {duration(design.sample_time)}")]
-        rows.append(("Speed", f"{number(design.speed)}, with a margin of {number(design.margin, 3, 'down')}"))
+        rows.append(
+            ("Speed", f"{number(design.speed)}, with a modulus margin of {number(design.margin, 3, 'down')}")
+        )
         limits = {**design.input_limits, **design.output_limits}
         rows += [(f"Limits of {name}", span(ends)) for name, ends in limits.items()]
         rows += [
@@ -131,7 +135,7 @@ class Controller(Shown):
             if hasattr(claim, "holds")
         ]
         title = f"Controller of {', '.join(design.outputs)} by {', '.join(design.inputs)}"
-        return Summary(title, rows, notes=[*verdict_notes(self.stateless.model), *design.notes])
+        return Summary(title, rows, notes=[*verdict_notes(self.stateless.model), *design.notes, _ASSUMPTIONS])
 
 
 def _with_nulls(value: Any) -> Any:

@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import os
 import sys
@@ -79,6 +80,8 @@ def _fit_here(logs: list[Path], options: Fields, fields: Fields, file: Path, rep
     show_log(log.summary.rows, len(log.summary.columns), log.summary.sample_time, log.summary.notes)
     name = fields.pop("name", None)
     model = steadyplant.fit(log, **fields)
+    # What is loaded by now lives to the end. Searching it for cycles would add a third of a second there.
+    gc.freeze()
     model.save(file)
     model.to_html(report, name=name or file.stem)
     return model
