@@ -1,4 +1,4 @@
-"""From a noisy log to closed-loop control of the true pH plant and quadruple tank, through the HTTP API.
+"""From a noisy log to closed-loop control of the true pH plant and quadruple tank.
 
 Each plant gets set-point changes and then an unmeasured disturbance, under three controllers: MPC on the
 model that `auto` picks, MPC on the `linear` model, and a PI controller. The MPCs keep their default
@@ -6,7 +6,7 @@ settings. The PI is favoured: it is tuned on the true plant, for the least error
 
     python examples/control.py [--seconds 20] [--plot control.png]
 
-It uses the service at STEADYPLANT_URL, or else starts one of its own. It needs matplotlib.
+It needs matplotlib.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.optimize import minimize
 
-from steadyplant.client import Client, connect
+import steadyplant as sp
 from steadyplant.plants import PH, QUADRUPLE_TANK, make_log
 from steadyplant.plants.plant import Plant
 
@@ -86,9 +86,9 @@ def run(case: Case, law: Law) -> tuple[np.ndarray, np.ndarray]:
     return np.array(inputs[1:]), np.array(outputs)
 
 
-def mpc(client: Client, case: Case, model_id: str) -> Law:
+def mpc(case: Case, model: sp.Model) -> Law:
     inputs, outputs = case.plant.inputs, case.plant.outputs
-    controller = client.control(model_id, input_limits=case.plant.input_range)
+    controller = model.controller(input_limits=case.plant.input_range)
 
     def law(y: np.ndarray, u: np.ndarray, r: np.ndarray) -> np.ndarray:
         step = controller.step(
@@ -126,13 +126,13 @@ def tuned_pi(case: Case) -> Law:
     return law(minimize(error, start, method="Nelder-Mead", options=options).x)
 
 
-def compare(client: Client, case: Case, seconds: float) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def compare(case: Case, seconds: float) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     plant, log = case.plant, make_log(case.plant, runs=3, noise=case.noise)
-    dataset, laws = client.upload(log), {}
+    laws = {}
     for family in ("auto", "linear"):
         spec = {"architecture": {"family": family}, "training": {"max_seconds": seconds}}
-        model = client.train(dataset, plant.inputs, plant.outputs, **spec)
-        laws[f"MPC on {family} (FIT {model.scores.test.fit:.0f})"] = mpc(client, case, model.id)
+        model = sp.fit(log, inputs=plant.inputs, outputs=plant.outputs, **spec)
+        laws[f"MPC on {family} (FIT {model.scores.test.fit:.0f})"] = mpc(case, model)
     runs = {name: run(case, law) for name, law in (laws | {"tuned PI": tuned_pi(case)}).items()}
 
     span = np.ptp(log.select(plant.outputs).to_numpy(), axis=0)
@@ -171,9 +171,8 @@ def main() -> None:
     parser.add_argument("--plot", default="control.png")
     arguments = parser.parse_args()
     figure = Figure(figsize=(14, 8), layout="constrained")
-    with connect() as client:
-        for case, part in zip(CASES, figure.subfigures(1, len(CASES)), strict=True):
-            draw(part, case, compare(client, case, arguments.seconds))
+    for case, part in zip(CASES, figure.subfigures(1, len(CASES)), strict=True):
+        draw(part, case, compare(case, arguments.seconds))
     figure.savefig(arguments.plot)
     print(
         f"\nErrors are shares of each output's span, and moves of each input's range. See {arguments.plot}."

@@ -23,8 +23,6 @@ from steadyplant.models.core import ModelCore
 from steadyplant.monitoring import Watch
 from steadyplant.stability.intervals import Box
 
-MAX_WATCHED = 20
-"""Signals up to which the plant is watched for a change. The watch's memory grows with their cube."""
 _SWAP_MOVE = 0.005
 """Of its range: how far an input may leave the last plan at a swap. It doubles with each sample."""
 _SWAP_STEPS = 8
@@ -50,10 +48,7 @@ class Controller:
     ) -> None:
         self._parts = parts = design(model, spec, mismatch or {})
         self.model, self.design, self.behaviour = model, parts.design, parts.behaviour
-        watch = (
-            Watch(model) if len(model.definition.inputs + model.definition.outputs) <= MAX_WATCHED else None
-        )
-        self._estimator = Estimator(model, parts.behaviour, parts.design, parts.tuning, watch)
+        self._estimator = Estimator(model, parts.behaviour, parts.design, parts.tuning, Watch(model))
         self._carrier = Carrier(model.definition)
         self._pull = tuning.pull(parts.behaviour, parts.settings)
         self._hard = spec.error_bounds is not None

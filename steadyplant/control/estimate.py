@@ -59,7 +59,7 @@ class Estimator:
     behaviour: Behaviour
     design: Design
     tuning: Tuning
-    watch: Watch | None
+    watch: Watch
 
     @cached_property
     def _identity(self) -> Array:
@@ -195,8 +195,6 @@ class Estimator:
         return usual._replace(surprise=ABSURD * usual.span if self.model.report.data_range else np.inf)
 
     def _watched(self, memory: Array, u: Array, y: Array) -> tuple[Array, str | None]:
-        if self.watch is None:
-            return memory, None
         memory = self.watch.step(memory if len(memory) == self.watch.size else self.watch.start(u), u, y)
         return memory, self.watch.note(memory)
 
