@@ -56,32 +56,47 @@ def tune(model: ModelCore, spec: PidSpec | None = None) -> PidCertificate:
             )
         )
     if not model.certificate.claim.certified:
-        raise InputError('PID settings need a model that settles. Train one with "stability": "delta_iss".')
+        raise InputError("PID settings need a model that settles. Train one with `stability=delta_iss`.")
     middle = Local.at(model, 0.5)
     asked = (
-        _matched(model, spec.loops) if spec.loops else [LoopSpec(**dict(pair)) for pair in middle.pairing()]
+        _matched(model, spec.loops)
+        if spec.loops
+        else _paired(middle, model.definition.inputs, model.definition.outputs)
     )
+    tried = _settings(middle, asked, spec.derivative)
+    return _best(model, tried).model_copy(update={"fitness": model.report.fitness.verdict})
+
+
+@np.errstate(all="ignore")
+def propose(model: ModelCore, inputs: Sequence[str], outputs: Sequence[str]) -> list[Loop]:
+    """PI loops among these signals that are well damped in the middle of the range, with no certificate."""
+    middle = Local.at(model, 0.5)
+    return _settings(middle, _paired(middle, inputs, outputs), derivative=False)[0]
+
+
+def _paired(middle: Local, inputs: Sequence[str], outputs: Sequence[str]) -> list[LoopSpec]:
+    return [LoopSpec(**dict(pair)) for pair in middle.pairing(inputs, outputs)]
+
+
+def _settings(middle: Local, asked: Sequence[LoopSpec], derivative: bool) -> list[list[Loop]]:
+    """The user's own if all are given. Else the quickest that are damped, and then ever slower ones."""
 
     def settings(slower: float) -> list[Loop]:
         return [
-            Loop(**loop.model_dump(exclude_none=True))
-            if loop.gain
-            else middle.simc(loop, spec.derivative, slower)
+            Loop(**loop.model_dump(exclude_none=True)) if loop.gain else middle.simc(loop, derivative, slower)
             for loop in asked
         ]
 
     proposed, factors = np.array([loop.gain is None for loop in asked]), 2 ** np.arange(0, 7, 0.5)
     if not proposed.any():
-        tried = [settings(1.0)]
-    elif slower := next((f for f in factors if _damped(middle.closed(settings(f)), proposed)), None):
-        tried = [settings(slower * f) for f in factors[:7]]
-    else:
-        pairs = ", ".join(f"{loop.input!r} on {loop.output!r}" for loop in asked)
-        raise InputError(
-            f"No settings damp the loops of {pairs}: they work against each other. "
-            "Name another pairing in `loops`, or fewer loops."
-        )
-    return _best(model, tried).model_copy(update={"fitness": model.report.fitness.verdict})
+        return [settings(1.0)]
+    if slower := next((f for f in factors if _damped(middle.closed(settings(f)), proposed)), None):
+        return [settings(slower * f) for f in factors[:7]]
+    pairs = ", ".join(f"{loop.input!r} on {loop.output!r}" for loop in asked)
+    raise InputError(
+        f"No settings damp the loops of {pairs}: they work against each other. "
+        "Name another pairing in `loops`, or fewer loops."
+    )
 
 
 def attach(model: M, *certificates: PidCertificate) -> M:

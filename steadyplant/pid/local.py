@@ -47,14 +47,17 @@ class Local:
                 return cls(model, inputs, steps)
             rows *= 2
 
-    def pairing(self) -> list[Pair]:
-        """The pairs whose relative gains are nearest to 1."""
-        definition, gains = self.model.definition, self.steps[-1]
+    def pairing(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[Pair]:
+        """The pairs among these signals whose relative gains are nearest to 1."""
+        definition = self.model.definition
+        gains = self.steps[-1][
+            np.ix_([*map(definition.outputs.index, outputs)], [*map(definition.inputs.index, inputs)])
+        ]
         relative = gains * np.linalg.pinv(gains).T
         usable = (relative > 1e-6) & (np.abs(gains) > _NO_EFFECT)
         cost = np.where(usable, np.abs(np.log(np.where(usable, relative, 1.0))), 1e6)
         pairs = [
-            Pair(output=definition.outputs[i], input=definition.inputs[j])
+            Pair(output=outputs[i], input=inputs[j])
             for i, j in zip(*linear_sum_assignment(cost), strict=True)
             if usable[i, j]
         ]

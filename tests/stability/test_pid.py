@@ -9,7 +9,7 @@ from steadyplant.errors import InputError
 from steadyplant.models.definition import Definition
 from steadyplant.models.file import check, dumps
 from steadyplant.models.loop_checker import issue_loops
-from steadyplant.pid import Loop, PidSpec, attach, tune
+from steadyplant.pid import Loop, PidSpec, attach, propose, tune
 from tests.export.specimens import model_of
 from tests.stability.cells import gru, imported
 
@@ -95,6 +95,7 @@ def test_proposed_loops_converge_up_to_their_margin_and_not_far_beyond(name, der
 
 def test_outputs_are_paired_by_their_relative_gains():
     assert [(x.output, x.input) for x in tune(MODELS["crossed"]()).loops] == [("y", "b"), ("z", "a")]
+    assert [(x.output, x.input) for x in propose(MODELS["crossed"](), ["b"], ["y", "z"])] == [("y", "b")]
     with pytest.raises(InputError, match="work against each other"):
         tune(
             MODELS["crossed"](), PidSpec(loops=[{"output": "y", "input": "a"}, {"output": "z", "input": "b"}])
