@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from steadyplant.control.design import Design
 from steadyplant.models.core import ModelCore
+from steadyplant.models.loops import PidCertificate
 from steadyplant.plots.fit import Comparison
 from steadyplant.report.contents import Sections, Tried, Verified
 from steadyplant.report.templating import STATIC, environment, plotly_script
@@ -24,9 +25,10 @@ def html(
     verifications: Sequence[Verified] = (),
     controllers: Sequence[tuple[str, Design]] = (),
     trials: Sequence[Tried] = (),
+    pids: Sequence[tuple[str, PidCertificate]] = (),
     origin: Mapping[str, str] | None = None,
 ) -> str:
-    """`controllers` are pairs of a name and a design. `origin` adds lines to "Where it comes from"."""
+    """`controllers` and `pids` come with their names. `origin` adds lines to "Where it comes from"."""
     scripts = [path.read_text("utf-8") for path in (plotly_script(), STATIC / "charts.js")]
     digests = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
     allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
@@ -39,6 +41,7 @@ def html(
         verifications=verifications,
         controllers=controllers,
         trials=trials,
+        pids=[*pids, *(("PID loops", pid) for pid in model.certificate.pid)],
         origin=origin or {},
         **vars(Sections.of(model, comparison)),
     )

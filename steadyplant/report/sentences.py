@@ -6,6 +6,7 @@ from steadyplant.control.design import Design
 from steadyplant.control.tuning import MARGIN
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
+from steadyplant.models.loops import PidCertificate
 from steadyplant.plots.wording import counted, duration, names, number, span
 from steadyplant.report.contents import Tried
 from steadyplant.verification.results import Mismatch, ReachableSet, Robustness
@@ -103,6 +104,17 @@ def contradiction(model: ModelCore, result: ReachableSet | Robustness | Mismatch
     passed = _passed(result.spec.safe_set, model.report.data_range)
     logged = [f"{name} reached {_amount(model.definition, name, far)}" for name, _, far in passed]
     return f"The plant itself passed your limits: in the log, {_joined(logged)}." if logged else None
+
+
+def pid(found: PidCertificate) -> str:
+    outputs = _joined(loop.output for loop in found.loops)
+    if not found.certified:
+        return f"It could not be proved that these settings bring {outputs} to rest."
+    margin = f", even with gains up to {number(found.gain_margin, 3, 'down')} times as high"
+    return (
+        f"These settings bring {outputs} to any set point within reach, for as long as no input "
+        f"saturates or leaves its certified range{margin if found.gain_margin else ''}."
+    )
 
 
 def controller(design: Design) -> str:

@@ -250,6 +250,15 @@ def test_a_model_is_judged_verified_and_controlled_on_a_phone_by_keyboard(tab, s
     assert (bounds[::3], limits[::3]) == (result["bounds"][OUTPUT], [1.5])
 
     keys.press("Drum/1")
+    keys.press("Get PID settings")
+    keys.press(f"Input for {OUTPUT}", "ArrowDown")
+    keys.enter(f"Gain for {OUTPUT}", "0.5")
+    expect(tab.get_by_role("alert")).to_contain_text("Give both “Gain” and “Integral time (s)”")
+    keys.enter(f"Integral time (s) for {OUTPUT}", "5")
+    expect(tab.locator("h1")).to_have_text("PID 1 Certified, on a model that is doubtful")
+    assert stored(api, tab)["loops"][0]["gain"] == 0.5
+
+    keys.press("Drum/1")
     keys.press("Design a controller")
     keys.enter(f"Largest move of {INPUT}", "0.2")
     keys.enter(f"Set point or zone of {OUTPUT}", "0; 0.8 at 5")
@@ -272,7 +281,13 @@ def test_a_model_is_judged_verified_and_controlled_on_a_phone_by_keyboard(tab, s
     assert "different scenarios" not in tab.content()
 
     report = text_of(api.get(f"/v1/models/{model}/report"))
-    for part in (" ".join(result["statement"].split()), "Run 2 of Controller 2", "Move weight", "Not proved"):
+    for part in (
+        " ".join(result["statement"].split()),
+        "Run 2 of Controller 2",
+        "Move weight",
+        "PID 1",
+        "Not proved",
+    ):
         assert part in report
     assert "First delete: Controller Controller 1" in text_of(api.get(f"/models/{model}/delete"))
 

@@ -15,8 +15,8 @@ from steadyplant_app.pages.forms import Form, hinted
 from steadyplant_app.pages.rendering import templates
 from tests.support.api import ok
 
-NOT_ALWAYS_SHOWN = {"parent_id", "use", "leave_out", "keep", "initial", "disturbances"}
-"""These appear once they apply: with a parent, a rule, a level or a measured disturbance."""
+NOT_ALWAYS_SHOWN = {"parent_id", "use", "leave_out", "keep", "initial", "disturbances", "loops"}
+"""These appear once they apply: with a parent, a rule, a level, a measured disturbance or a pairing."""
 
 
 @pytest.mark.one_set_up
@@ -35,6 +35,7 @@ def test_each_form_has_every_option_of_its_request(api, model):
         "MismatchRequest": f"{own}/verify?kind=mismatch",
         "ControllerRequest": f"{own}/design",
         "TrialRequest": f"/controllers/{controller}",
+        "PidRequest": f"{own}/pid",
         "PlantTestSpec": f"{own}/test-plan",
         "RoughTestRequest": "/test-plan?inputs=u&outputs=y",
     }

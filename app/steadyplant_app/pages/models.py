@@ -26,6 +26,7 @@ from steadyplant_app.pages.report import origin
 from steadyplant_app.pages.routing import Paged, Viewed, page_router, panels, piece_router
 from steadyplant_app.pages.sections import comparisons, sections, trained
 from steadyplant_app.pages.training import remedies
+from steadyplant_app.pid.routes import list_model_pid_loops
 from steadyplant_app.store.queries import fetch
 from steadyplant_app.trials.routes import TrialSummary
 from steadyplant_app.trials.tables import TrialRow
@@ -66,6 +67,7 @@ def model_page(request: Request, model_id: str) -> Response:
         form=model_form(GainsRequest, model_id),
         evaluations=list_model_evaluations(model_id, _LISTED),
         verifications=list_model_verifications(model_id, _LISTED),
+        pids=list_model_pid_loops(model_id, _LISTED),
         controllers=page(ControllerRow, show, _LISTED, ControllerRow.model_id == model_id),
         trials=page(TrialRow, TrialSummary.of, _LISTED, runs_of(model_id)),
         **vars(sections.get(model_id)),

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from sqlalchemy import ColumnElement, select
 
+from steadyplant.plots.wording import words
 from steadyplant.report.sentences import mapping
 from steadyplant_app.jobs.tables import Outcome, Status
 from steadyplant_app.models.tables import ModelRow
@@ -38,7 +39,7 @@ def _name(row: Resource, noun: str) -> str:
         return row.name
     if isinstance(row, ModelRow) and row.brief and row.brief.inputs and row.brief.outputs:
         return mapping(row.brief.inputs, row.brief.outputs)
-    return f"{noun.capitalize()} of {row.created_at:%d %b, %H:%M:%S}"
+    return f"{words(noun)} of {row.created_at:%d %b, %H:%M:%S}"
 
 
 def _is_finished(row: Resource) -> bool:

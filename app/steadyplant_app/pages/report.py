@@ -10,6 +10,7 @@ from steadyplant_app.pages.control import runs_of, tried
 from steadyplant_app.pages.names import Link, choices, link
 from steadyplant_app.pages.sections import comparisons, trained
 from steadyplant_app.pages.verifications import verified
+from steadyplant_app.pid.tables import PidRow
 from steadyplant_app.store.queries import fetch
 from steadyplant_app.trials.tables import TrialRow
 from steadyplant_app.verifications.tables import VerificationRow
@@ -25,6 +26,7 @@ def model_report(model_id: str) -> str:
     newest = list(choices(ControllerRow, ControllerRow.model_id == model_id))[:_IN_FULL]
     ids = dict.fromkeys(newest + [trial.controller_id for trial in trials])
     controllers = [fetch(ControllerRow, id) for id in ids]
+    pids = list(choices(PidRow, PidRow.model_id == model_id).items())[:_IN_FULL]
     return report.html(
         model,
         comparisons.get(model_id),
@@ -32,6 +34,7 @@ def model_report(model_id: str) -> str:
         verifications=[verified(id) for id in verifications],
         controllers=[(Link.of(controller).name, controller.design) for controller in controllers],
         trials=[tried(trial.id) for trial in trials],
+        pids=[(name, fetch(PidRow, id).result) for id, name in pids],
         origin=origin(row),
     )
 

@@ -48,7 +48,8 @@ async function send(form) {
   if (reply.ok && form.dataset.into) {
     const target = document.querySelector(form.dataset.into);
     fill(target, await reply.text());
-    return target.firstElementChild.scrollIntoView({ block: "nearest" });
+    target.firstElementChild.scrollIntoView({ block: "nearest" });
+    return false;
   }
 
   const content = await reply.json().catch(() => ({ detail: `The service answered ${reply.status}. Try again.` }));

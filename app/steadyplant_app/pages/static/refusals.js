@@ -2,15 +2,14 @@
 
 import { all } from "./values.js";
 
-const labelOf = (control) => control.dataset.label;
 const optionsOf = (path) => path.filter((part) => typeof part === "string");
 
 // The API's path may be longer than the control's, and has the tags of unions in between.
 function atPath(path, places) {
   const shared = (own) => own.reduce((count, part, k) => count + (count === k && path.includes(part)), 0);
-  const ranked = [...places].map(([control, own]) => [control, shared(own) + (shared(own) === own.length) / 2]);
-  const [control, score] = ranked.reduce((best, next) => (next[1] > best[1] ? next : best), [null, 0]);
-  return score && control.type !== "hidden" ? control : null;
+  const ranked = [...places].filter(([control]) => control.type !== "hidden").map(([control, own]) => [control, shared(own) + (shared(own) === own.length) / 2]);
+  const [control] = ranked.reduce((best, next) => (next[1] > best[1] ? next : best), [null, 0]);
+  return control;
 }
 
 // The library names options in backticks or with underscores, and signals in quotes.
@@ -21,27 +20,42 @@ function having(option, places) {
   return [...places].filter(([control, path]) => control.type !== "hidden" && optionsOf(path).includes(key)).map(([control]) => control);
 }
 
+// The control whose option the message names, or else one that it mentions and in which something is typed.
 function named(message, places) {
   const byOption = [...message.matchAll(OPTION)].flatMap(([, quoted, , bare]) => having(quoted ?? bare, places));
-  const bySignal = [...places].filter(([, path]) => path.slice(1).some((part) => message.includes(`'${part}'`))).map(([control]) => control);
-  const typed = (control) => control.type === "text" && control.value;
-  const byWord = [...places].filter(([control, path]) => typed(control) && message.includes(` ${path.at(-1)} `)).map(([control]) => control);
-  return byOption.find((control) => bySignal.includes(control)) ?? byOption[0] ?? byWord[0] ?? bySignal.find(typed);
+  const mentions = (part) => message.includes(`'${part}'`);
+  const bySignal = [...places].filter(([control, path]) => [...path.slice(1), control.value].some(mentions)).map(([control]) => control);
+  const byWord = (message.match(/[a-z]+/g) ?? []).flatMap((word) => having(word, places));
+  const typed = (control) => ["text", "textarea"].includes(control.type) && control.value;
+  return (
+    byOption.find((control) => bySignal.includes(control)) ??
+    byOption[0] ??
+    bySignal.find((control) => typed(control) || control.options?.[control.selectedIndex].value) ??
+    byWord.find(typed) ??
+    byWord.find((control) => control.type === "textarea")
+  );
 }
 
-function reworded(message, places) {
+function labelled(message, places) {
   return message
     .replace(OPTION, (whole, quoted, value, bare) => {
       const [control] = having(quoted ?? bare, places);
       if (!control) return whole;
-      const label = control.closest("td")?.dataset.heading ?? labelOf(control);
+      const label = control.closest("td")?.dataset.heading ?? control.dataset.label;
       return value && value !== "true" ? `“${label}: ${value}”` : `“${label}”`;
     })
+    .replace(/`([^`]*)`/g, "“$1”");
+}
+
+function reworded(message, places) {
+  return labelled(message, places)
     .replace(/\b[0-9a-f]{32}\b/g, (id) => `“${document.querySelector(`option[value='"${id}"']`)?.text ?? id}”`)
-    .replace(/`([^`]*)`/g, "“$1”")
     .replace(/^(Input|String|List|Dictionary) should/, "This should")
+    .replace(/valid integer.*/, "whole number")
     .replace(/^Field required/, "Fill this in")
-    .replace(/^./, (first) => first.toUpperCase());
+    .replace(/^(a range is|the ends are|limits are) \[low, high\], but/, "The low end comes first, but")
+    .replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1))
+    .replace(/[^.?]$/, "$&.");
 }
 
 export function clearRefusals(form) {
@@ -59,7 +73,7 @@ function remedies(form, message, places) {
   return [...message.matchAll(/(?:\bno )?`[^`]*`(?:(?:,| and) (?:no `[^`]*`|`[^`=]*=[^`]*`))*/g)].flatMap(([clause]) => {
     const settings = [...clause.matchAll(/(no )?`([a-z_]+)(?:=([^`]*))?`/g)].map(([, no, option, value]) => [having(option, places), no ? "" : value]);
     if (!settings.length || settings.some(([controls, value]) => controls.length !== 1 || value === undefined)) return [];
-    const button = Object.assign(document.createElement("button"), { textContent: `Try with ${reworded(clause, places)}` });
+    const button = Object.assign(document.createElement("button"), { textContent: `Try with ${labelled(clause, places)}` });
     button.addEventListener("click", () => {
       settings.forEach(([[control], value]) => set(control, value));
       form.dispatchEvent(new Event("change", { bubbles: true }));

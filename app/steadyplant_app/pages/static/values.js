@@ -2,7 +2,7 @@
 //
 // A control's name is its path in the body, as a JSON array, and its `data-kind` says how to read its text.
 // Inside a [data-item], paths start at one entry of the list that the item's [data-list] control names.
-// Empty controls are left out.
+// Empty controls are left out, and so is an item with nothing typed and no [data-counts] choice made.
 
 export const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
@@ -90,7 +90,7 @@ export function gather(form, lenient = false) {
     let path = JSON.parse(control.name);
     const item = control.closest("[data-item]");
     if (item) {
-      if (!all("input", item).some(isFilled)) continue;
+      if (!all("input:not([type=hidden]), [data-counts]", item).some(isFilled)) continue;
       const list = JSON.parse(item.querySelector("[data-list]").value);
       if (!items.has(item)) items.set(item, [...list, entry(body, list, []).push(Object.create(null)) - 1]);
       path = [...items.get(item), ...path];
