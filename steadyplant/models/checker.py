@@ -217,16 +217,22 @@ def _about_outputs(
     widths = np.array([np.ptp(definition.input_range[name]) for name in definition.inputs])
     if not (best.l2_gain < 1e300).all():
         raise Unproved
+    # A path that cancels is all rounding, which differs between machines. So no figure is stated below a
+    # small share of its output's largest, unless the path is absent.
+    scale = definition.scaling(definition.inputs)[1]
+    largest = (best.gain * scale).max(axis=1, keepdims=True) / scale
+    least = np.where(best.gain > 1e-40 * largest, 1e-7 * largest, 0.0)
     signed = best.steady_gain
     room = 2 * AGREEMENT * signed.magnitude
-    # An end at exactly zero comes of a constraint or a flat neuron, not of rounding.
+    # An end at exactly zero comes of a constraint, not of rounding.
     ends = np.stack([signed.low - room * (signed.low != 0), signed.high + room * (signed.high != 0)], axis=-1)
+    ends = np.where((signed.magnitude < least)[..., None], least[..., None] * [-1, 1], ends)
     return {
-        "gain": by_path(definition, _raised(best.gain)),
-        "l2_gain": by_path(definition, _raised(best.l2_gain)),
+        "gain": by_path(definition, _raised(np.maximum(best.gain, least))),
+        "l2_gain": by_path(definition, _raised(np.maximum(best.l2_gain, least))),
         "steady_gain": by_path(definition, ends),
         "output_span": dict(zip(definition.outputs, spans.tolist(), strict=True)),
-        "settling_samples": best.settling(widths, SETTLED * spans),
+        "settling_samples": best.settling(_raised(widths), SETTLED * spans),
     }
 
 

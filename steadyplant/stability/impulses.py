@@ -100,7 +100,11 @@ def impulses(A: Inexact, B: Inexact, C: Inexact, D: Inexact) -> Impulses:
     Z, residual = _powers(C.value, A, until=1e-7)
     missed = (residual + C.error) @ sum_of_powers(A)
     error = missed @ B.size + np.abs(Z).sum(axis=0) @ B.slack + D.error
-    return Impulses(np.concatenate([D.value[None], Z @ B.value]), 1.001 * error + FLOOR)
+    steps = np.concatenate([D.value[None], Z @ B.value])
+    # Rounding differs between machines. This is far larger, so that their figures agree.
+    sums = np.abs(steps).sum(axis=0)
+    common = 1e-5 * np.sqrt(sums.max(axis=-1, keepdims=True) * sums.max(axis=-2, keepdims=True))
+    return Impulses(steps, 1.001 * error + common + FLOOR)
 
 
 def sum_of_powers(A: Inexact) -> Array:
