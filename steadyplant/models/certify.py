@@ -98,7 +98,7 @@ def _found(definition: Definition, reached: Reached, claim: DeltaIss) -> Found:
         for table in (claim.gain, claim.l2_gain, claim.steady_gain)
     )
     room = 2 * AGREEMENT * np.abs(ends).max(axis=-1, keepdims=True)
-    steady = np.stack([reached.steady_gain.low, reached.steady_gain.high], axis=-1)
+    steady = np.nan_to_num(np.stack([reached.steady_gain.low, reached.steady_gain.high], axis=-1))
     middle = ends.mean(axis=-1, keepdims=True)
     samples = min(reached.settling_samples, claim.settling_samples or 0)
     return Found(

@@ -70,13 +70,9 @@ def reissue(definition: Definition, weights: Weights, stated: Certificate) -> Ce
     fresh = issue(definition, weights, stated.witness_arrays())
     pid = [
         issue_loops(
-            definition,
-            weights,
-            each.loops,
-            each.gain_margin or 0.0,
-            np.array(each.witness.get("scaling", [])),
+            definition, weights, x.loops, x.gain_margin or 0.0, np.array(x.witness.get("scaling", []))
         )
-        for each in stated.pid
+        for x in stated.pid
     ]
     fresh, found = fresh.model_copy(update={"pid": pid}), stated.of_rates.found
     return fresh.with_found(found) if found and _within(found, fresh.claim) else fresh
@@ -86,20 +82,16 @@ def _within(found: Found, claim: DeltaIss) -> bool:
     """Whether a search can have reached these figures. That it did is the file's own word."""
     if claim.gain is None or claim.l2_gain is None or claim.steady_gain is None:
         return False
-    paths = [(output, name) for output, row in claim.gain.items() for name in row]
-    return (
-        0 <= found.settling_samples <= (claim.settling_samples or 0)
-        and all(
-            paths == [(output, name) for output, row in table.items() for name in row]
-            for table in (found.gain, found.l2_gain, found.steady_gain)
-        )
-        and all(
-            found.gain[y][u] <= claim.gain[y][u]
-            and found.l2_gain[y][u] <= claim.l2_gain[y][u]
-            and claim.steady_gain[y][u][0] <= found.steady_gain[y][u][0]
-            and found.steady_gain[y][u][1] <= claim.steady_gain[y][u][1]
-            for y, u in paths
-        )
+    paths = {(output, name) for output, row in claim.gain.items() for name in row}
+    tables = found.gain, found.l2_gain, found.steady_gain
+    if any(paths != {(output, name) for output, row in table.items() for name in row} for table in tables):
+        return False
+    return found.settling_samples <= (claim.settling_samples or 0) and all(
+        found.gain[y][u] <= claim.gain[y][u]
+        and found.l2_gain[y][u] <= claim.l2_gain[y][u]
+        and claim.steady_gain[y][u][0] <= found.steady_gain[y][u][0]
+        and found.steady_gain[y][u][1] <= claim.steady_gain[y][u][1]
+        for y, u in paths
     )
 
 

@@ -192,6 +192,8 @@ def _claims(certificate: Certificate) -> Iterator[str]:
 
 def _own_word(model: ModelCore) -> Iterator[str]:
     yield f"that its fitness is {model.report.fitness.verdict.upper()}, and its scores, which need the data"
+    if model.certificate.claim.output_span:
+        yield "that each output_span, which the settling time is proved for, is the output's real span"
     if model.certificate.of_rates.found:
         yield "how near a search came to each certified figure"
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadyplant.base.arrays import Indices, Weights
+from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.engine import Graph
 from steadyplant.families.family import Scope, part_of
 from steadyplant.families.registry import family_of
@@ -83,7 +83,7 @@ def _by_inequalities(system: SectorSystem, ny: int, nu: int, witness: Weights) -
                     figures[i, j] = check(i, j, part_of(witness, f"{kind}.{i}.{j}"))
     stored, direct, rate = peaks.transpose(2, 0, 1)
 
-    def tail(ages: Indices | int) -> np.ndarray:
+    def tail(ages: Indices | int) -> Array:
         return up(np.sqrt(stored + np.where(ages > 0, 0.0, direct)) * rate ** np.maximum(ages - 1, 0)) + FLOOR
 
     return Influence.unsigned(tail, l2_gain)
@@ -94,20 +94,17 @@ def _in_plant_units(definition: Definition, core: Influence) -> Influence:
     names, delays = definition.outputs, definition.delays
     (offset, scale), per_input = definition.scaling(names), definition.scaling(definition.inputs)[1]
     ratio = scale[:, None] / per_input
-    mixing = bounds(
-        in_plant_units(static(np.eye(len(names))), definition.constraints, names, offset, scale), 1.0
-    )
-    constrained = {name: c for c in definition.constraints for name in c.outputs}
-    mixed = np.array(
-        [
-            any(n in c.outputs and not isinstance(c, Bounded | Positive) for c in definition.constraints)
-            for n in names
-        ]
-    )
+    last_stage = in_plant_units(static(np.eye(len(names))), definition.constraints, names, offset, scale)
+    mixing = bounds(last_stage, 1.0).gain
+    constrained = {name for c in definition.constraints for name in c.outputs}
+    tied = {
+        name for c in definition.constraints if not isinstance(c, Bounded | Positive) for name in c.outputs
+    }
+    mixed = np.array([name in tied for name in names])
 
-    def carried(gain: np.ndarray) -> np.ndarray:
+    def carried(gain: Array) -> Array:
         result = gain * ratio
-        result[mixed] = mixing.gain[mixed] @ gain / per_input
+        result[mixed] = mixing[mixed] @ gain / per_input
         return up(result)
 
     # A clipped output may stand still, and one that is mixed with others may take their signs.

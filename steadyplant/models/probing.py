@@ -43,11 +43,8 @@ class Probe:
         self._own = np.eye(sim.nu)[np.arange(runs) // sim.ny % sim.nu, None]
         """(runs, 1, nu): the input whose gain each run tries to raise."""
         self._levels = self._anywhere(runs)
-        per_row = (
-            runs
-            / LANES
-            * (0.7e-9 * sim.program.gradient_size + 6e-9 * sim.program.tables.size + 1e-6 * sim.nu)
-        )
+        per_block = 0.7e-9 * sim.program.gradient_size + 6e-9 * sim.program.tables.size + 1e-6 * sim.nu
+        per_row = runs / LANES * per_block
 
         self._rests = np.zeros((runs, sim.nx))
         self._steps, length, spread = 0, 2 * definition.taps.longest + 32, np.zeros(sim.ny)
@@ -55,7 +52,7 @@ class Probe:
             outputs, self._rests = sim.run_batch(self._held(length), self._rests)
             self._steps = length = self._steps + length
             spread = np.maximum(spread, np.ptp(outputs, axis=0).max(axis=0))
-            moving = np.ptp(outputs[:, len(outputs.swapaxes(0, 1)) // 2 :], axis=1) > 1e-4 * spread + 1e-6
+            moving = np.ptp(outputs[:, outputs.shape[1] // 2 :], axis=1) > 1e-4 * spread + 1e-6
             if not moving.any() or length >= _LONGEST or 8 * length * per_row > max(seconds, 1.0):
                 break
         self._rounds = int(min(seconds / (2 * self._steps * per_row + 2e-3), 80))
@@ -100,9 +97,7 @@ class Probe:
             self._rests = self._simulator.run_batch(self._held(self._steps), self._rests).state
             slopes = self._slopes(self._held(self._steps))
             figures = np.maximum(figures, self._at_rest(slopes))
-            worse = (np.abs(slopes) * self._own).sum(axis=(1, 2)) < (np.abs(before[2]) * self._own).sum(
-                axis=(1, 2)
-            )
+            worse = ((np.abs(slopes) - np.abs(before[2])) * self._own).sum(axis=(1, 2)) < 0
             for now, earlier in zip((self._levels, self._rests, slopes), before, strict=True):
                 now[worse] = earlier[worse]
         if moves:

@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.stability.proof import Condition, Proof, Response, witnessed
-from steadyplant.stability.rounding import FLOOR, SMALLEST, Unproved, lengths, norm2, up
+from steadyplant.stability.rounding import EPS, FLOOR, SMALLEST, Unproved, lengths, norm2, up
 
 LONGEST_RESPONSE = 20_000
 """Steps of an impulse response that are summed. A bound covers the rest."""
@@ -26,7 +26,7 @@ class Definite:
     def __init__(self, matrix: Array, terms: Array) -> None:
         if not np.isfinite(terms).all():
             raise Unproved
-        error = 16 * len(matrix) * np.finfo(float).eps * np.linalg.norm(terms) + FLOOR
+        error = 16 * len(matrix) * EPS * np.linalg.norm(terms) + FLOOR
         values, self._vectors = np.linalg.eigh(matrix)
         self._values = values - error
         if not self._values[0] > error:
@@ -101,7 +101,7 @@ class _ImpulseResponse:
         powers = np.empty((self.steps, *X.shape))
         for k in range(self.steps):
             powers[k], X = X, A @ X
-        relative = 4 * len(A) * np.finfo(float).eps
+        relative = 4 * len(A) * EPS
         sizes = lengths(powers, axis=1)
         C = self.block.C
         terms = np.abs(C @ powers) + relative * lengths(C, axis=1)[:, None] * sizes[:, None]
@@ -183,5 +183,5 @@ class LureBlock:
         direct = np.vstack([np.zeros_like(self.B2), lam[:, None] * self.D12])
         S = step.T @ P @ self.B2 + direct
         terms = np.abs(step.T) @ np.abs(P) @ np.abs(self.B2) + np.abs(direct)
-        rounding = 4 * (n + q) * np.finfo(float).eps * N.dual(np.eye(n + q)) @ terms
+        rounding = 4 * (n + q) * EPS * N.dual(np.eye(n + q)) @ terms
         return np.hypot(metric.norms(self.B2), N.dual(S.T) + rounding)
