@@ -12,7 +12,7 @@ from steadyplant.models.certify import holds
 from steadyplant.models.definition import Definition
 from steadyplant.stability.intervals import Box
 from steadyplant.stability.search import bisect
-from tests.export.specimens import model_of
+from tests.export.specimens import model_of, specimen
 from tests.models.claims import closest_approach, closest_on_outputs
 
 SECTIONS = [
@@ -109,3 +109,9 @@ def test_an_interval_product_holds_the_exact_one(pairs):
     row, point = np.array(pairs).T
     box = row[None] @ Box(point, point)
     assert Fraction(box.low[0]) <= sum(Fraction(a) * Fraction(b) for a, b in pairs) <= Fraction(box.high[0])
+
+
+@pytest.mark.parametrize("family", ["process", "ssm", "network"])
+def test_the_figures_hold_behind_dead_times_and_active_constraints(family):
+    shares = closest_on_outputs(specimen(family, "dressed"), np.random.default_rng(0), tries=2)
+    assert 0.5 < max(shares.values()) <= 1 + 1e-6
