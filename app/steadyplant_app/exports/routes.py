@@ -42,7 +42,19 @@ def _level(entry: str) -> tuple[str, float]:
 
 
 Start = Annotated[dict[str, float], Depends(_levels)]
-Name = Annotated[str, Query(description="An identifier, which also names the file.", examples=["tank"])]
+Name = Annotated[
+    str | None,
+    Query(description="An identifier, by default `plant`. It also names the file.", examples=["tank"]),
+]
+
+
+def _identifier(name: str | None) -> str:
+    return DEFAULT_NAME if name is None else name
+
+
+def _file_name(model_id: str, name: str | None, suffix: str) -> str:
+    row = fetch(ModelRow, model_id)
+    return file_name(row, suffix) if name is None and row.name else _identifier(name) + suffix
 
 
 def _file_of(kind: str) -> dict[str, Any]:
@@ -58,25 +70,27 @@ def export_onnx(model_id: str, start: Start) -> Response:
 
 
 @router.get("/models/{model_id}/c", **_file_of(C))
-def export_c(model_id: str, start: Start, name: Name = DEFAULT_NAME) -> Response:
+def export_c(model_id: str, start: Start, name: Name = None) -> Response:
     """One step as a C99 file with no dependencies. Every identifier in it starts with `name`."""
-    return download(to_c(models.get(model_id), start, name).encode(), f"{name}.c", C)
+    code = to_c(models.get(model_id), start, _identifier(name))
+    return download(code.encode(), _file_name(model_id, name, ".c"), C)
 
 
 @router.get("/models/{model_id}/st", **_file_of(ST))
-def export_structured_text(model_id: str, start: Start, name: Name = DEFAULT_NAME) -> Response:
+def export_structured_text(model_id: str, start: Start, name: Name = None) -> Response:
     """One step as a function block for a PLC, in IEC 61131-3 Structured Text. It is called FB_ and `name`."""
-    return download(to_structured_text(models.get(model_id), start, name).encode(), f"{name}.st", ST)
+    code = to_structured_text(models.get(model_id), start, _identifier(name))
+    return download(code.encode(), _file_name(model_id, name, ".st"), ST)
 
 
 @router.get("/models/{model_id}/fmu", **_file_of(FMU))
 def export_fmu(
     model_id: str,
     start: Start,
-    name: Name = DEFAULT_NAME,
+    name: Name = None,
     version: Annotated[int, Query(ge=2, le=3, description="Of FMI.")] = 3,
     binaries: Annotated[bool | None, Query(description=_BINARIES)] = None,
 ) -> Response:
     """A co-simulation FMU. `name` is its model identifier."""
-    content = to_fmu(models.get(model_id), start, name, version, binaries)
-    return download(content, f"{name}.fmu", FMU)
+    content = to_fmu(models.get(model_id), start, _identifier(name), version, binaries)
+    return download(content, _file_name(model_id, name, ".fmu"), FMU)
