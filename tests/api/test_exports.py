@@ -47,6 +47,20 @@ def test_the_exports_of_a_trained_model_start_as_simulate_does_and_follow_it(api
     )
 
 
+def test_a_file_takes_the_name_of_its_model(api):
+    spec = {
+        "family": "linear",
+        "inputs": ["u"],
+        "outputs": ["y"],
+        "weights": {"A": [[0.5]], "B": [[1]], "C": [[1]]},
+    }
+    path = f"/v1/models/{api.finish(api.post('/v1/models/import', json=spec))}"
+    assert "plant.st" in api.get(f"{path}/st").headers["content-disposition"]
+    ok(api.patch(path, json={"name": "Boiler 2"}))
+    reply = api.get(f"{path}/st")
+    assert "Boiler 2.st" in reply.headers["content-disposition"] and "FB_plant" in reply.text
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [

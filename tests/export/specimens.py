@@ -83,7 +83,7 @@ SPECIMENS = [*((family, "dressed") for family in FAMILIES), ("gru", "integrating
 
 
 def model_of(definition, weights):
-    certificate = certify(definition, weights)
+    certificate = certify(definition, weights, seconds=0.1)
     prior = StatePrior.vague(len(definition.graph().states), definition.scaling(definition.outputs)[1])
     return ModelCore(definition, weights, certificate, prior, Report(version="", fitness=UNJUDGED))
 
