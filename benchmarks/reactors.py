@@ -68,7 +68,8 @@ def main() -> None:
     parser.add_argument("--scarce", action="store_true", help="train on two runs")
     options = parser.parse_args()
     if options.scarce:
-        return scarce()
+        scarce()
+        return
     logs = experiments([100, 36, 10])
     warm_up()
     print("| Model | Test FIT | Certified by | Seconds |\n|---|---|---|---|")
