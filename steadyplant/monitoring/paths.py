@@ -44,11 +44,16 @@ class Paths:
         model.check_settles()
         u = usual_inputs(model) if inputs is None else inputs
         ranges = model.definition.input_range | model.report.data_range
-        reach = np.array([np.ptp(ranges[name]) / 2 or 1.0 for name in model.definition.inputs])
+        halves = np.array([np.ptp(ranges[name]) / 2 for name in model.definition.inputs])
+        reach = np.where(halves > 0, halves, 1.0)
         point = Undelayed(model.rates).at(u)
         rows = min(point.settling_samples(0.002, reach) + 2, _LONGEST_RESPONSE)
-        responses = [point.step_response(j, size, rows) / size for j, size in enumerate(0.1 * reach)]
-        return cls(model, u, reach, np.stack(responses, axis=2))
+        responses = np.stack([point.step_response(j, h, rows) / h for j, h in enumerate(0.1 * reach)], axis=2)
+        # An input with no range is given one at which it outweighs no other.
+        peaks = np.abs(responses).max(axis=0)
+        equal = (peaks * halves).max(axis=1, keepdims=True) / (peaks + 1e-100)
+        equal = equal.min(axis=0, where=(equal > 0) & (peaks > 0), initial=np.inf)
+        return cls(model, u, np.where((halves == 0) & np.isfinite(equal), equal, reach), responses)
 
     @cached_property
     def peaks(self) -> Array:

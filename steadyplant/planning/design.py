@@ -180,24 +180,33 @@ class Design:
         # Scaled so that each step's slope is of the order of one, as the optimiser's first guess assumes.
         return len(steps) * cost, len(steps) * (staircase.T @ slope.T.ravel()) * self._half[owners]
 
+    @property
+    def _iterations(self) -> int:
+        ny, nu = self._paths.lags.shape
+        work = ny * nu * (300 * nu * self.samples / self._step_rows + 400 * self._rows)
+        return min(int(_WORK / work), _ITERATIONS)
+
+    @property
+    def affordable(self) -> bool:
+        return self._iterations >= _FEWEST_ITERATIONS
+
     def best(self, seed: int) -> Array:
         """The moves (samples, nu) from the operating point."""
         from scipy.optimize import Bounds, minimize
 
         (ny, nu), owners, room = self._paths.lags.shape, self._staircase[1], self.limits.room
-        work = ny * nu * (300 * nu * self.samples / self._step_rows + 400 * self._rows)
-        if (iterations := min(int(_WORK / work), _ITERATIONS)) < _FEWEST_ITERATIONS:
+        if not self.affordable:
             raise LimitError(
                 f"A test of {nu} inputs and {ny} outputs over {self.samples:,} samples is too large to plan. "
                 "Give fewer `samples`, or plan the plant in parts."
             )
         low, high = ((end / self._half)[owners] for end in (self.limits.moves.low, self.limits.moves.high))
-        steps = np.random.default_rng(seed).uniform(low, high, (1, len(low)))[0]
+        steps = np.random.default_rng(seed).uniform(low, high)
         steps *= self._shrinkage(self._moves(steps))
         for penalty in _PENALTIES if np.isfinite([room.low, room.high]).any() else (0.0,):
             moves = self._moves(steps)
             correction = self.outputs(moves) - self._effects(self._applied(moves)).sum(axis=2)
-            settings = {"jac": True, "bounds": Bounds(low, high), "options": {"maxfun": iterations}}
+            settings = {"jac": True, "bounds": Bounds(low, high), "options": {"maxfun": self._iterations}}
             steps = minimize(self._cost, steps, (penalty, correction), "L-BFGS-B", **settings).x
         return self._shrinkage(moves := self._moves(steps)) * moves
 

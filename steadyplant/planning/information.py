@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyplant.base.arrays import Array, Indices
+from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.monitoring.paths import GAIN, Paths
 from steadyplant.planning.noise import Spectrum
 
@@ -34,6 +34,8 @@ class Knowledge:
     paths: Paths
     bends: float
     """How much the bends matter, from 0 to 1."""
+    moving: Mask
+    """(nu,) the inputs that the test may move. Only their paths count."""
 
     @cached_property
     def basis(self) -> Array:
@@ -61,7 +63,7 @@ class Knowledge:
     def _scaled(self) -> Array:
         """The basis, in shares of each output's strongest path."""
         strongest = self.paths.strongest
-        return self.basis / np.where(strongest > 0, strongest, 1.0)[..., None]
+        return self.moving[:, None] * self.basis / np.where(strongest > 0, strongest, 1.0)[..., None]
 
     @cached_property
     def weights(self) -> Array:

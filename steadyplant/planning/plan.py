@@ -18,7 +18,7 @@ from steadyplant.planning import noise
 from steadyplant.planning.design import Design
 from steadyplant.planning.information import Knowledge
 from steadyplant.planning.rough import RoughPlant
-from steadyplant.planning.spec import MAX_SAMPLES, Limits, PlantTestSpec
+from steadyplant.planning.spec import MAX_SAMPLES, Limits, PlantTestSpec, check_size
 
 _SHORTEST, _LONGEST = 4, 40
 """Of a test whose length is not given, in settling times."""
@@ -64,6 +64,7 @@ def plan_test(plant: ModelCore | RoughPlant, spec: PlantTestSpec | None = None) 
     spec = spec or PlantTestSpec()
     model = plant.model(spec) if isinstance(plant, RoughPlant) else plant
     with threadpool_limits(1, "blas"):
+        check_size(len(model.definition.inputs), len(model.definition.outputs))
         limits = Limits.of(model, spec)
         point = Undelayed(model).at(limits.inputs)
         paths = Paths.of(model, limits.inputs)
@@ -75,7 +76,8 @@ def plan_test(plant: ModelCore | RoughPlant, spec: PlantTestSpec | None = None) 
         gains = [point.moved(limits.inputs + move).gain for move in (limits.moves.low, limits.moves.high)]
         curved = (np.abs(gains - point.gain) > _CURVED * paths.strongest).any()
         # A plant that is not known to be nonlinear may still be, and two levels would never show it.
-        knowledge = Knowledge(paths, 0.0 if spec.under_control else 1.0 if curved else 0.05)
+        bends = 0.0 if spec.under_control else 1.0 if curved else 0.05
+        knowledge = Knowledge(paths, bends, moving=limits.moves.high > limits.moves.low)
         if isinstance(plant, RoughPlant):
             spectrum = noise.guessed(paths, plant.noise, plant.drift)
         else:
@@ -103,6 +105,8 @@ def _needed(design: Design, moves: Array, grade: str) -> int:
     """Information grows in proportion to the length. A tenth is added, as the new design will differ."""
     information = design.information(moves)
     longest = min(max(_LONGEST * design.knowledge.paths.settling, design.samples), MAX_SAMPLES)
+    while not replace(design, samples=int(longest)).affordable:
+        longest = max(0.9 * longest, design.samples)
     for samples in np.geomspace(design.samples, longest, 60):
         if not _short_of(design, information * samples / design.samples, grade):
             return int(samples if samples == design.samples else min(1.1 * samples, longest))
@@ -121,11 +125,9 @@ def _grades(design: Design, information: Array) -> Array:
 
 def _short_of(design: Design, information: Array, grade: str) -> list[str]:
     """The moving inputs with a path that matters and would not reach the grade."""
-    paths, moves = design.knowledge.paths, design.limits.moves
+    paths, moving = design.knowledge.paths, design.knowledge.moving
     short = (_grades(design, information) > grade) & (paths.peaks > _MATTERS * paths.strongest)
-    return [
-        paths.model.definition.inputs[j] for j in np.flatnonzero(short.any(axis=0) & (moves.high > moves.low))
-    ]
+    return [paths.model.definition.inputs[j] for j in np.flatnonzero(short.any(axis=0) & moving)]
 
 
 def _described(design: Design, moves: Array, spec: PlantTestSpec) -> PlantTest:

@@ -18,7 +18,7 @@ from steadyplant.models.definition import MAX_DELAY, MAX_SIGNALS, Definition, Sc
 from steadyplant.models.importing import UNJUDGED
 from steadyplant.models.initial_state import StatePrior
 from steadyplant.models.report import Report
-from steadyplant.planning.spec import MAX_SAMPLES, Number, PlantTestSpec, Positive
+from steadyplant.planning.spec import MAX_SAMPLES, Number, PlantTestSpec, Positive, check_size
 
 Seconds = Annotated[float, Field(ge=0, le=1e30)]
 _LAGS_TO_SETTLE = 4
@@ -52,6 +52,7 @@ class RoughPlant(Schema):
         inputs = list(
             dict.fromkeys([*spec.input_limits, *(name for row in self.gains.values() for name in row)])
         )
+        check_size(len(inputs), len(outputs))
         if absent := [name for name in inputs if name not in spec.input_limits]:
             raise InputError(f"Without a model every input needs `input_limits`. Add {listing(absent)}.")
         if twice := [name for name in inputs if name in outputs]:
@@ -61,10 +62,10 @@ class RoughPlant(Schema):
         settling, dead = (self._samples(times) for times in (self.settling_time, self.dead_time))
         if not (settling > dead).all():
             raise InputError("Every output needs a `settling_time` that is longer than its `dead_time`.")
-        if len(inputs) > MAX_SIGNALS or dead.max() >= MAX_DELAY or settling.max() > MAX_SAMPLES / 4:
+        if dead.max() >= MAX_DELAY or settling.max() > MAX_SAMPLES / 4:
             raise LimitError(
-                f"The limits are {MAX_SIGNALS} inputs, and {MAX_DELAY:,} samples of dead time and "
-                f"{MAX_SAMPLES // 4:,} of settling. Use fewer inputs, or a longer `sample_time`."
+                f"The limits are {MAX_DELAY:,} samples of dead time and "
+                f"{MAX_SAMPLES // 4:,} of settling. Use a longer `sample_time`."
             )
         levels = list(by_name(dict.fromkeys(self.integrating), outputs, "output"))
         gains = np.array([[row.get(name, 0.0) for name in inputs] for row in self.gains.values()])

@@ -10,12 +10,14 @@ from steadyplant.analysis.steady import usual_inputs
 from steadyplant.base.arrays import Array, Indices
 from steadyplant.base.schema import Range, Schema
 from steadyplant.base.signals import by_name
-from steadyplant.errors import InputError
+from steadyplant.errors import InputError, LimitError
 from steadyplant.models.core import ModelCore
+from steadyplant.models.definition import MAX_SIGNALS
 from steadyplant.stability.intervals import Box
 from steadyplant.verification.setting import as_box
 
 MAX_SAMPLES = 20_000
+MAX_PATHS = 200
 _SMALL_SIGNAL = 0.05
 """Of an input's range, on each side."""
 
@@ -120,6 +122,14 @@ class Limits:
             room=Box(safe.low - y, safe.high - y),
             rate=_filled(by_name(spec.rate, names, "input"), names, np.full(len(u), np.inf)),
             hold=np.array([holds.get(name, 1) for name in names]),
+        )
+
+
+def check_size(nu: int, ny: int) -> None:
+    if nu * ny > MAX_PATHS or nu > MAX_SIGNALS:
+        raise LimitError(
+            f"A test of {nu} inputs and {ny} outputs is too large to plan: the limits are {MAX_SIGNALS} "
+            f"inputs and {MAX_PATHS} paths. Plan the plant in parts, from rough gains."
         )
 
 

@@ -64,7 +64,7 @@ def gather(model: ModelCore, spec: MismatchSpec, log: Log, seen: Sequence[unseen
         raise InputError(
             f"The dataset gives {len(windows)} windows of {cut.lead} + {cut.horizon} samples, {cut.gap} "
             f"apart and with every output measured, and this bound needs {needed}; at most {MAX_WINDOWS} are "
-            "used. Log more, shorten the horizon, or leave epsilon out to see what the data support."
+            "used. Log more, shorten the `horizon`, or leave `epsilon` out to see what the data support."
         )
     inputs = _reach([window.inputs for window in windows])
     require_bounded(model, inputs)

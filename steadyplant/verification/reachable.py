@@ -23,14 +23,14 @@ def completed(model: ModelCore, spec: ReachableSetSpec, mismatch: MismatchBound 
     names = model.definition.outputs
     if spec.template == "free_box" and (spec.center or spec.semi_axes):
         raise InputError(
-            'center and semi_axes shape a scaled template. Set template to "box" or "ellipsoid".'
+            "`center` and `semi_axes` shape a scaled template. Set `template=box` or `template=ellipsoid`."
         )
     if mismatch and mismatch.bounds.keys() != set(names):
         raise InputError("The mismatch bound is for other outputs. Use one that was made for this model.")
     if mismatch and mismatch.horizon < spec.horizon:
         raise InputError(
             f"The mismatch bound holds for {mismatch.horizon} samples, and the horizon is {spec.horizon}. "
-            "Shorten the horizon, or bound the mismatch over longer windows."
+            "Shorten the `horizon`, or bound the mismatch over longer windows."
         )
     named = {
         field: by_name(getattr(spec, field), names, "output") for field in ("center", "semi_axes", "safe_set")

@@ -83,12 +83,12 @@ def scenario_count(spec: ScenarioSpec, free_parameters: int) -> int:
     needed = scenarios_needed(spec.epsilon, spec.beta, free_parameters)
     if needed > MAX_SCENARIOS:
         raise LimitError(
-            f"This epsilon needs more than {MAX_SCENARIOS:,} scenarios, the limit. Raise epsilon."
+            f"This `epsilon` needs more than {MAX_SCENARIOS:,} scenarios, the limit. Raise `epsilon`."
         )
     if spec.scenarios is not None and spec.scenarios < needed:
         raise InputError(
-            f"epsilon {spec.epsilon:g} and beta {spec.beta:g} need {needed} scenarios here, not "
-            f"{spec.scenarios}. Leave scenarios out, or raise epsilon or beta."
+            f"`epsilon` {spec.epsilon:g} and `beta` {spec.beta:g} need {needed} scenarios here, not "
+            f"{spec.scenarios}. Leave `scenarios` out, or raise `epsilon` or `beta`."
         )
     return spec.scenarios or needed
 
@@ -145,9 +145,9 @@ def _completed_start(model: ModelCore, start: InitialState, signal: Signal) -> I
 def _check_size(model: ModelCore, spec: ScenarioSpec, scenarios: int) -> None:
     longest = MAX_VALUES // (len(model.definition.inputs) + len(model.definition.outputs))
     if spec.horizon > longest:
-        raise LimitError(f"With this many signals the horizon can be at most {longest} samples. Shorten it.")
+        raise LimitError(f"With this many signals `horizon` can be at most {longest} samples. Shorten it.")
     if scenarios * spec.horizon > MAX_STEPS:
         raise LimitError(
             f"{scenarios:,} scenarios of {spec.horizon:,} samples are more than the limit of {MAX_STEPS:,} "
-            "samples in all. Shorten the horizon, or raise epsilon."
+            "samples in all. Shorten the `horizon`, or raise `epsilon`."
         )

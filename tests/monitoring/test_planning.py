@@ -78,6 +78,12 @@ def test_a_better_grade_or_more_noise_takes_longer():
     assert {grade for row in best.grades.values() for grade in row.values()} == {"A"}
 
 
+def test_an_input_that_is_held_still_is_not_waited_for():
+    test = plan_test(ROUGH, PlantTestSpec(input_limits=LIMITS | {"S": (1, 1)}))
+    assert (set(test.inputs["S"]), test.samples) == ({1}, 300)
+    assert test.grades["top"] == {"R": "A", "S": "D"}
+
+
 def test_under_control_the_signal_is_small_and_about_zero():
     test = plan_test(coupled(), PlantTestSpec(under_control=True, amplitude={"a": 0.02}, samples=300))
     assert np.abs(table(test.inputs)).max(axis=0) == pytest.approx([0.02, 0.1])
@@ -89,7 +95,14 @@ def design(plant, outputs, under_control=False, known=None):
     vars(paths)["covariance"] = known
     limits = Limits.of(plant, PlantTestSpec(output_limits=outputs, under_control=under_control))
     margins = np.full(paths.lags.shape, 0.2)
-    return Design(Knowledge(paths, 0.05), noise.guessed(paths, {}, {}), limits, margins, 300, under_control)
+    return Design(
+        Knowledge(paths, 0.05, np.ones(2, bool)),
+        noise.guessed(paths, {}, {}),
+        limits,
+        margins,
+        300,
+        under_control,
+    )
 
 
 @pytest.mark.parametrize("under_control", [False, True])

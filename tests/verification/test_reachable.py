@@ -225,8 +225,8 @@ def test_a_model_not_shown_to_be_bounded_is_refused():
         ({"scenarios": 100}, InputError, "need 2126 scenarios"),
         ({"initial_state": "state_set"}, InputError, "no limits"),
         ({"initial_state": {"state": [1]}}, InputError, "2 finite numbers"),
-        ({"epsilon": 1e-50}, LimitError, "Raise epsilon"),
-        ({"epsilon": 1e-5, "horizon": 100_000}, LimitError, "Shorten the horizon"),
+        ({"epsilon": 1e-50}, LimitError, "Raise `epsilon`"),
+        ({"epsilon": 1e-5, "horizon": 100_000}, LimitError, "Shorten the `horizon`"),
         ({"signal": {"kind": "noise", "range": {"u": [-1e308, 1e308]}}}, LimitError, "its unit"),
     ],
 )
