@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steadyplant import monitoring, planning, report
+from steadyplant import monitoring, pid, planning, report
 from steadyplant.analysis.gains import GainsRequest, gains
 from steadyplant.analysis.linearization import linearize
 from steadyplant.base import files
@@ -30,7 +30,7 @@ from steadyplant.models.flow import FlowRun
 from steadyplant.models.importing import from_file
 from steadyplant.plots import fit as fit_plot
 from steadyplant.plots.chart import View
-from steadyplant.results.control import Controller
+from steadyplant.results.control import Controller, PidLoops
 from steadyplant.results.exports import Destination, Exports
 from steadyplant.results.quality import Certificate, Evaluation, Fitness, Scores, model_summary
 from steadyplant.results.responses import Gains, Linearization
@@ -275,14 +275,24 @@ class Model(Shown, Exports):
             mpc.Controller(self, spec_of(ControllerSpec, spec), bound.bounds if bound else None)
         )
 
-    def certify(self, input_range: Mapping[str, Range]) -> "Model":
-        """The same weights as a new model, certified, if they can be, for other ranges of some inputs.
+    def pid(self, loops: Sequence[Options] | None = None, derivative: bool = False) -> PidLoops:
+        """PI or PID settings, proposed or your own, with a certificate of the loops around the model.
+
+        Each of the `loops` has an `output` and an `input`, and may have a `gain`, an `integral_time` and a
+        `derivative_time`, in seconds. Loops that are certified join `certificate.pid`, and so the file.
+        """
+        found = pid.tune(self, spec_of(pid.PidSpec, {"loops": loops, "derivative": derivative}))
+        object.__setattr__(self, "certificate", pid.attach(self, found).certificate)
+        return PidLoops.of(found, model=self)
+
+    def certify(self, input_range: Mapping[str, Range] | None = None) -> "Model":
+        """The same weights as a new model, certified afresh, for other ranges of any inputs that are named.
 
         >>> model.certify({"qa": (1.0, 2.0)}).input_range["qa"]
         (1.0, 2.0)
         """
         return Model.of(
-            recertify(self, spec_of(_Ranges, {"input_range": input_range}).input_range), self._origin
+            recertify(self, spec_of(_Ranges, {"input_range": input_range or {}}).input_range), self._origin
         )
 
     def train_further(

@@ -108,8 +108,13 @@ class Model(Stored):
     def controller(self, mismatch: Verification | None = None, **spec: Any) -> Controller:
         return self._client.control(self, **{"verification_id": mismatch.id} if mismatch else {}, **spec)
 
-    def certify(self, input_range: Mapping[str, Sequence[float]]) -> "Model":
-        return Model.of(self._client.run(self._route("certify"), input_range=dict(input_range)), self._client)
+    def pid(self, loops: Sequence[Mapping[str, Any]] | None = None, derivative: bool = False) -> Reply:
+        return Reply(**self._client.post(self._route("pid"), loops=loops, derivative=derivative))
+
+    def certify(self, input_range: Mapping[str, Sequence[float]] | None = None) -> "Model":
+        return Model.of(
+            self._client.run(self._route("certify"), input_range=dict(input_range or {})), self._client
+        )
 
     def train_further(self, data: Data, **spec: Any) -> "Model":
         return self._client.fit(data, self.inputs, self.outputs, parent_id=self.id, **spec)

@@ -1,4 +1,4 @@
-"""A predictive controller as a loop uses it, its moves, and its trials."""
+"""A predictive controller as a loop uses it, its moves and its trials; and PID loops."""
 
 import math
 from collections.abc import Mapping
@@ -13,9 +13,10 @@ from steadyplant.base.schema import Schema
 from steadyplant.control import controller, spec, trial
 from steadyplant.control.design import Design
 from steadyplant.models.core import ModelCore
+from steadyplant.pid import PidCertificate
 from steadyplant.plots.chart import Chart, View
 from steadyplant.plots.loop import loop_chart
-from steadyplant.plots.wording import counted, duration, number, span, words
+from steadyplant.plots.wording import counted, duration, number, signed, span, words
 from steadyplant.results.result import Plotted, Result, require_model, timed_frame, verdict_notes
 from steadyplant.results.summary import Shown, Summary
 
@@ -136,6 +137,32 @@ class Controller(Shown):
         ]
         title = f"Controller of {', '.join(design.outputs)} by {', '.join(design.inputs)}"
         return Summary(title, rows, notes=[*verdict_notes(self.stateless.model), *design.notes, _ASSUMPTIONS])
+
+
+class PidLoops(Result, PidCertificate):
+    """The settings of the `loops`, whether they are `certified` together, and with what `gain_margin`."""
+
+    def _summary(self) -> Summary:
+        rows = [
+            (
+                f"{loop.output} by {loop.input}",
+                signed(loop.gain),
+                duration(loop.integral_time),
+                duration(loop.derivative_time),
+            )
+            for loop in self.loops
+        ]
+        outcome = (
+            f"certified, with a gain margin of {number(self.gain_margin, 3, 'down')}"
+            if self.certified
+            else "NOT certified"
+        )
+        notes = [*self._cautions(), *filter(None, (self.statement, self.reason))]
+        return Summary(f"PID loops: {outcome}", rows, ("", "Gain", "Integral time", "Derivative time"), notes)
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each loop."""
+        return pl.DataFrame([dict(loop) for loop in self.loops])
 
 
 def _with_nulls(value: Any) -> Any:

@@ -8,7 +8,7 @@ from steadyplant.models import certificate, report
 from steadyplant.models.core import ModelCore
 from steadyplant.plots.chart import Chart, View
 from steadyplant.plots.fit import Comparison, fit_chart
-from steadyplant.plots.wording import duration, names, number, percent, rate, span, words
+from steadyplant.plots.wording import counted, duration, names, number, percent, rate, span, words
 from steadyplant.results.result import Plotted, Result, verdict_notes
 from steadyplant.results.summary import Summary
 from steadyplant.results.upkeep import Change
@@ -38,11 +38,19 @@ class Certificate(Result, certificate.Certificate):
             rows.append(("For inputs", "any" if proof.any_input else ", ".join(ranges)))
         if claim.gain and claim.rate is not None:
             rows.append(("Rate", f"{rate(claim.rate)} a sample"))
-            rows.append(("Settles within", duration(claim.settling_time, "up")))
+            reached = f" (a search reached {duration(proof.found.settling_time)})" if proof.found else ""
+            rows.append(("Settles within", duration(claim.settling_time, "up") + reached))
             for output, gains in claim.gain.items():
-                bounds = [f"{number(gain, 3, 'up')} from {name}" for name, gain in gains.items()]
+                found = proof.found.gain[output] if proof.found else {}
+                bounds = [
+                    f"{number(gain, 3, 'up')} from {name}"
+                    + (f" (reached {number(found[name], 3)})" if found else "")
+                    for name, gain in gains.items()
+                ]
                 per_sample = ", a sample" if output in levels else ""
                 rows.append((f"Gain bound of {output}{per_sample}", names(bounds, 6)))
+        if self.pid:
+            rows.append(("PID loops", f"{counted(len(self.pid), 'tuning')} certified"))
         rows.append(("Model", f"sha256 {self.model_sha256[:16]}"))
         return Summary(f"Certificate: {self.headline()}", rows, notes=[claim.reason] if claim.reason else [])
 

@@ -33,6 +33,7 @@ def results_of(model, log):
         model.plan_test(samples=50),
         model.verify(horizon=20, safe_set={h1: (0, 2)}),
         model.verify("robustness", horizon=20, perturbation={qa: 0.1}),
+        model.pid(),
         controller,
         controller.step({h1: 0.65, h2: float("nan")}, applied, reference),
         controller.trial(steps=10, reference=reference),
@@ -124,3 +125,11 @@ def test_a_row_of_a_pandas_frame_gives_values_by_name(fitted):
     assert fitted.gains(operating_point=pd.Series(levels)) == fitted.gains(operating_point=levels)
     with pytest.raises(sp.InputError, match="qa: Input should be a valid number"):
         fitted.to_c(start={"qa": "high"})
+
+
+def test_certified_pid_loops_go_into_the_file(fitted, tmp_path):
+    model = sp.load(fitted.save(tmp_path / "model"))
+    found = model.pid([{"output": "h1", "input": "qb"}])
+    [stored] = sp.load(model.save(tmp_path / "model")).certificate.pid
+    assert found.certified and stored.loops == found.loops
+    assert "1 tuning certified" in repr(model.certificate)
