@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from steadyplant.base.hosts import is_loopback
 from steadyplant_app.errors import SetupError
 
 PREFIX = "STEADYPLANT_"
@@ -50,6 +51,11 @@ class Settings(BaseSettings):
 
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def is_private(self) -> bool:
+        """Whether only this machine is meant to reach it. With a host name, a proxy lets others in."""
+        return is_loopback(self.host) and not self.allowed_hosts
 
 
 @cache

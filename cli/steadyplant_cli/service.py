@@ -62,7 +62,10 @@ def _stop_with_parent() -> None:
     # No read may wait on it: Windows would make every library that is being loaded wait too.
     while not _input_closes(0.1):
         pass
-    signal.raise_signal(signal.SIGTERM)
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGTERM)  # There `os.kill` would run no handler.
+    else:
+        os.kill(os.getpid(), signal.SIGTERM)  # This also wakes the main thread if it is waiting.
 
 
 def _input_closes(seconds: float) -> bool:

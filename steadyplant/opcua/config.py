@@ -2,7 +2,6 @@
 
 import tomllib
 from collections import Counter
-from ipaddress import ip_address
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -12,6 +11,7 @@ from asyncua import ua
 from pydantic import AfterValidator, Field, PositiveFloat, field_validator, model_validator
 
 from steadyplant.base import files
+from steadyplant.base.hosts import is_loopback
 from steadyplant.base.keywords import spec_of
 from steadyplant.base.schema import Range, Schema
 from steadyplant.control.spec import ControllerSpec, Number, Zone
@@ -59,7 +59,7 @@ class Server(Schema):
 
     @model_validator(mode="after")
     def _is_secure(self) -> Self:
-        if self.trust is None and not self.is_local:
+        if self.trust is None and not is_loopback(urlsplit(self.url).hostname or ""):
             if not self.insecure:
                 raise ValueError(
                     "another host needs a signed and encrypted connection. "
@@ -68,14 +68,6 @@ class Server(Schema):
             if self.user is not None:
                 raise ValueError("with `insecure`, others could read the password. Name `trust` instead")
         return self
-
-    @property
-    def is_local(self) -> bool:
-        host = urlsplit(self.url).hostname or ""
-        try:
-            return ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
 
 
 class Input(Schema):

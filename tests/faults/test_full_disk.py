@@ -43,7 +43,7 @@ def site(set_up, disk, tmp_path):
 
 def test_a_full_disk_refuses_writes_by_name_loses_nothing_and_lets_a_delete_free_it(site, disk):
     dataset = site.dataset
-    accepted = site.submit()
+    accepted = site.submit(1)
     site.started(accepted)
     filler = disk / "filler"
     with suppress(OSError):

@@ -1,7 +1,5 @@
 """`steadyplant serve` and the processes that it starts."""
 
-import signal
-
 import pytest
 
 from tests.support.api import eventually
@@ -10,15 +8,14 @@ from tests.support.site import alive, family
 pytestmark = pytest.mark.one_set_up
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
-def test_no_process_outlives_it(site, ending):
+def test_no_process_outlives_it_when_it_is_killed(site):
     accepted = site.submit(60)
     _, process = site.started(accepted)
     [serve] = site.running("serve")
     everyone = family(serve)
     assert process in everyone
 
-    serve.send_signal(ending)
+    serve.kill()
     serve.wait(10)
     eventually(lambda: not alive(everyone), seconds=5)
     assert site.events("job handed back", job_id=accepted["job_id"])

@@ -27,7 +27,7 @@ def test_jobs_run_while_the_broker_is_down_and_after_it_has_forgotten_them(site)
 
 @scaled_only
 def test_a_message_delivered_twice_runs_the_job_once(site):
-    accepted = site.submit()
+    accepted = site.submit(1)
     announce = "from steadyplant_app.jobs.broker import *; announce(Lane.LONG); announce(Lane.LONG)"
     subprocess.run([sys.executable, "-c", announce], env=site.environment(), check=True)
     assert site.succeeds_once(accepted)["attempt"] == 1
@@ -35,7 +35,7 @@ def test_a_message_delivered_twice_runs_the_job_once(site):
 
 @scaled_only
 def test_a_job_longer_than_the_visibility_timeout_runs_once(site):
-    accepted = site.submit(3)
+    accepted = site.submit(2)
     _, process = site.computing(accepted)
     process.suspend()
 

@@ -1,6 +1,7 @@
 """Workers that die, freeze or are told to stop."""
 
 import os
+import signal
 import time
 
 import pytest
@@ -31,7 +32,7 @@ def test_nothing_is_lost_when_everything_is_killed(site):
     finished = site.submit()
     site.succeeds_once(finished)
     file = site.api.get(f"/v1/models/{finished['id']}/file").content
-    jobs = [site.submit() for _ in range(3)]
+    jobs = [site.submit(1), site.submit(1), site.submit()]
     site.started(jobs[0])
     site.kill_all()
     for server in filter(None, [site.postgres, site.redis]):
@@ -78,13 +79,13 @@ def test_a_job_that_keeps_killing_its_worker_fails_and_the_queue_moves_on(site):
     site.succeeds_once(behind)
 
 
-def test_sigterm_hands_the_job_back_and_leaves_no_process(site):
-    accepted = site.submit(2)
+def test_a_signal_to_stop_hands_the_job_back_and_leaves_no_process(site):
+    accepted = site.submit(1)
     worker, process = site.started(accepted)
     process.suspend()
     [stopped] = [root for root in site.processes if worker in family(root)]
     everyone = family(stopped)
-    stopped.terminate()
+    stopped.send_signal(signal.SIGTERM if site.postgres else signal.SIGINT)
 
     assert stopped.wait(10) == 0
     eventually(lambda: not alive(everyone), seconds=5)

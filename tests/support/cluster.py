@@ -57,12 +57,12 @@ class Cluster(Site):
     def dataset(self):
         return self.api.upload(tank_log())
 
-    def submit(self, seconds=1, **spec):
-        """The 202 reply to a training that takes this long."""
+    def submit(self, seconds=None, **spec):
+        """The 202 reply to a training that takes this long, or else hardly any time."""
         request = {
             "dataset_id": self.dataset["id"],
             **QUICK_GRU,
-            "training": {"max_seconds": seconds, "steps": 10**7},
+            "training": {"max_seconds": seconds, "steps": 10**7} if seconds else {"steps": 10},
             **spec,
         }
         return ok(self.api.post("/v1/models", json=request), 202)

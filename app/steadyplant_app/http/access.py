@@ -1,10 +1,8 @@
 """Who may call a route."""
 
-from functools import lru_cache
-from ipaddress import ip_address
-
 from fastapi import HTTPException, Request, Response
 
+from steadyplant.base.hosts import is_loopback
 from steadyplant_app.http.accounts import is_own_account
 from steadyplant_app.settings import settings
 from steadyplant_app.store.cache import Cache
@@ -23,19 +21,6 @@ def accept_until_exit(secret: str) -> None:
     _unstored.append(TokenRow(id="own", scope="full", sha256=digest(secret)))
 
 
-@lru_cache(maxsize=64)
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def is_private() -> bool:
-    """Whether only this machine is meant to reach the service. With a host name, a proxy lets others in."""
-    return is_loopback(settings().host) and not settings().allowed_hosts
-
-
 async def authorise(request: Request, needs: str, secret: str | None = None) -> None:
     """Let the request in if its token, or else `secret`, has the scope; note both in `request.state`.
 
@@ -43,7 +28,7 @@ async def authorise(request: Request, needs: str, secret: str | None = None) -> 
     """
     tokens = await _tokens.aget("all")
     state = request.scope.setdefault("state", {})
-    if not tokens and is_private() and _from_own_account(request):
+    if not tokens and settings().is_private and _from_own_account(request):
         state.update(token_id=None, scope="full")
         return
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

@@ -10,7 +10,7 @@ from prometheus_client import Histogram
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from steadyplant_app.http.access import is_loopback
+from steadyplant.base.hosts import is_loopback
 from steadyplant_app.http.problems import problem
 from steadyplant_app.journal import note, request_id
 from steadyplant_app.settings import settings

@@ -12,7 +12,7 @@ from steadyplant_app.http.schemas import Name, example
 from steadyplant_app.jobs.schemas import StoredOutcome
 
 Origin = Literal["training", "recertification", "file", "weights", "state_dict"]
-Certified = Literal["delta_iss", "iss", "none"]
+Certified = Literal["delta_iss", "integrating", "iss", "none"]
 
 
 class TrainingRequest(ModelSpec):
@@ -65,6 +65,8 @@ class Brief(Schema):
         definition, certificate, report = model.definition, model.certificate, model.report
         scores = report.scores.test or report.scores.validation
         weaker: Certified = "iss" if certificate.iss.certified else "none"
+        if certificate.integrating and certificate.integrating.certified:
+            weaker = "integrating"
         return cls(
             family=definition.architecture.family,
             inputs=definition.inputs,

@@ -6,7 +6,8 @@ def command(
 ) -> None:
     """Run the API alone, on a store that has been migrated."""
     with configured(embedded, host=host, port=port, data_dir=data_dir):
-        from steadyplant_app.server import listen, run_api
+        from steadyplant_app.listener import listen
+        from steadyplant_app.server import run_api
         from steadyplant_app.store.versions import require_current
 
         require_current()

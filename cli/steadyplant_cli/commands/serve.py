@@ -10,11 +10,12 @@ def command(
 ) -> None:
     """Migrate the store, then run the API and a worker."""
     with configured(embedded, host=host, port=port, data_dir=data_dir, sign_in_link=sign_in_link or None):
+        from steadyplant_app.listener import listen
         from steadyplant_app.store.versions import migrate
         from steadyplant_worker.embedded import embedded_worker
 
         migrate()
-        with embedded_worker():
-            from steadyplant_app.server import listen, run_api
+        with listen() as listener, embedded_worker():
+            from steadyplant_app.server import run_api  # Loads while the worker does.
 
-            run_api(listen())
+            run_api(listener)
