@@ -44,6 +44,7 @@ def create_app() -> FastAPI:
 def _document(app: FastAPI) -> dict[str, Any]:
     """The OpenAPI document, with the components that every route refers to."""
     document = FastAPI.openapi(app)
+    document["paths"] = dict(sorted(document["paths"].items()))
     problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
     document["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

@@ -62,10 +62,8 @@ class Operator:
                 reports += [await self.sample(runner) for _ in range(_HOLD)]
         errors = _column(reports, "temperature") - _column(reports, "temperature_reference")
         print(f"The temperature's mean distance from its set point is {np.nanmean(np.abs(errors)):.2f} K.")
-        if alarms := [
-            (row, note) for row, report in enumerate(reports) for note in report.notes if "changed" in note
-        ]:
-            print(f"After {alarms[0][0]} samples the running controller says: {alarms[0][1]}")
+        if (alarms := np.flatnonzero(_column(reports, "plant_changed"))).size:
+            print(f"After {alarms[0]} samples the controller raises an alarm:", *reports[alarms[0]].notes)
 
 
 async def show_cycle(folder: Path) -> None:

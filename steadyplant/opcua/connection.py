@@ -2,6 +2,9 @@
 
 import asyncio
 import math
+import socket
+import struct
+import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
@@ -28,6 +31,7 @@ _TYPES: dict[Use, tuple[set[ua.VariantType], str]] = {
     "written": (_REAL, "a Float or a Double"),
 }
 _SERVER_TIME = ua.NodeId(ua.ObjectIds.Server_ServerStatus_CurrentTime).to_string()
+_NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
 _FAILURES = (OSError, ua.UaError)
 """A timeout is an OSError too."""
 
@@ -56,7 +60,7 @@ class Connection:
         """Connect if need be. A refusal raises InputError at first, and is an outage once it has worked."""
         if self._client is not None:
             return
-        client = Client(self.server.url, timeout=TIMEOUT_SECONDS)
+        client = Client(self.server.url, timeout=TIMEOUT_SECONDS, watchdog_intervall=TIMEOUT_SECONDS)
         client.name = client.description = "steadyplant"
         client.session_timeout = 30_000  # A PLC has few sessions, and a killed runner keeps one this long.
         await secure(client, self.server)
@@ -76,12 +80,20 @@ class Connection:
                     f"{self.server.url} refused the connection ({self._fault}). {self._advice}"
                 ) from None
 
-    async def close(self) -> None:
+    async def close(self, lost: bool = False) -> None:
         client, self._client = self._client, None
-        if client is not None:
-            with suppress(*_FAILURES):
-                await asyncio.wait_for(client.disconnect(), 1)
-            client.disconnect_socket()
+        if client is None:
+            return
+        transport = client.uaclient.protocol and client.uaclient.protocol.transport
+        if transport and lost:
+            # A reset drops what the system still has to send, so no move arrives after the network is back.
+            with suppress(OSError):
+                transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+            transport.abort()
+        with suppress(*_FAILURES):
+            await asyncio.wait_for(client.disconnect(), 1)
+        if transport:
+            transport.abort()  # asyncua leaves the socket open once it has given the server up.
 
     async def read(self, max_ages: Mapping[str, float | None], time: float) -> dict[str, Value]:
         """The nodes' values in one request, from the device and not from a cache. Ages are in seconds."""
@@ -122,7 +134,7 @@ class Connection:
                 return
             except _FAILURES as error:
                 self._fault = _reason(error)
-                await self.close()
+                await self.close(lost=True)
         advice = "" if self._types else f" {self._advice}"
         raise LinkError(f"There is no connection to {self.server.url} ({self._fault}).{advice}")
 

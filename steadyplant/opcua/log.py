@@ -5,11 +5,16 @@ sample, so each row is written at once without them, and then once more.
 """
 
 import csv
+import errno
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from os import SEEK_END
 from pathlib import Path
 from typing import NamedTuple
+
+from filelock import FileLock, Timeout
 
 from steadyplant.base.columns import unused_name
 from steadyplant.errors import InputError
@@ -34,35 +39,48 @@ class RunLog:
         self._last: tuple[Sample, str, int] | None = None
         """With its note, and where its line starts."""
 
-    def resume(self, rows: int) -> list[Sample]:
-        """Make the file if there is none, and return its last samples."""
-        header = write_csv({name: [] for name in self._names})
-        try:
-            with self._path.open("a+b") as file:
-                file.seek(0)
-                if not (first := file.readline()):
-                    file.write(header)
-                elif first != header:
-                    raise InputError(
-                        f"{self._path} has other columns than this run records. Name a new `log`."
-                    )
-                lines = deque(file, rows)
-                if lines and not lines[-1].endswith(b"\n"):  # The power failed in the middle of it.
-                    file.truncate(file.tell() - len(lines.pop()))
-            return self._samples([line.decode() for line in lines])
-        except OSError as error:
-            raise InputError(f"Cannot write {self._path}: {error.strerror}. Name another `log`.") from None
+    @contextmanager
+    def opened(self, rows: int) -> Iterator[list[Sample]]:
+        """Make the file if there is none, and yield its last samples.
+
+        It stays open, so that a spreadsheet on Windows cannot lock the runner out.
+        """
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(f"{self._path}.lock", timeout=0))
+                self._path.touch()
+                lines = self._last_lines(rows)
+                self._file = stack.enter_context(self._path.open("r+b", buffering=0))
+            except Timeout:
+                raise InputError(f"Another runner writes {self._path}. Stop that one first.") from None
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write {self._path}: {error.strerror}. Name another `log`."
+                ) from None
+            yield self._samples(lines)
 
     def add(self, sample: Sample, note: str) -> None:
         """Raises OSError if the file cannot take it."""
+        start, completed, line = self._file.seek(0, SEEK_END), b"", self._line(sample, {}, note)
+        if self._last and self._follows(self._last[0].time, sample.time):
+            before, its_note, start = self._last
+            completed = self._line(before, sample.values, its_note)
+        self._file.seek(start)
+        if self._file.write(completed + line) < len(completed + line):
+            raise OSError(errno.ENOSPC, "The disk is full")
+        self._last = sample, note, start + len(completed)
+
+    def _last_lines(self, rows: int) -> Iterable[bytes]:
+        header = write_csv({name: [] for name in self._names})
         with self._path.open("r+b") as file:
-            file.seek(0, 2)
-            if self._last and self._follows(self._last[0].time, sample.time):
-                before, its_note, start = self._last
-                file.seek(start)
-                file.write(self._line(before, sample.values, its_note))
-            self._last = sample, note, file.tell()
-            file.write(self._line(sample, {}, note))
+            if not (first := file.readline()):
+                file.write(header)
+            elif first != header:
+                raise InputError(f"{self._path} has other columns than this run records. Name a new `log`.")
+            lines = deque(file, rows)
+            if lines and not lines[-1].endswith(b"\n"):  # The power failed in the middle of it.
+                file.truncate(file.tell() - len(lines.pop()))
+        return lines
 
     def _follows(self, before: float, time: float) -> bool:
         return round((time - before) / self._sample_time) == 1
@@ -77,11 +95,11 @@ class RunLog:
         ]
         return write_csv({str(place): [cell] for place, cell in enumerate(cells)}).partition(b"\n")[2]
 
-    def _samples(self, lines: list[str]) -> list[Sample]:
+    def _samples(self, lines: Iterable[bytes]) -> list[Sample]:
         samples: list[Sample] = []
         applied: Values = {}
         try:
-            for stamp, *cells, _ in csv.reader(lines):
+            for stamp, *cells, _ in csv.reader(map(bytes.decode, lines)):
                 time = datetime.fromisoformat(stamp).timestamp()
                 row = {
                     name: float(cell) if cell else None

@@ -43,8 +43,9 @@ class Mode:
             )
         self.moved: list[str] = []
         self.estimated: list[str] = []
-        self.progress: Values = {}
+        self.status: Values = {}
         """Further columns of the log, as they stand."""
+        self.caveats: list[str] = []
         self.finished = False
         self.forget()
 
@@ -107,7 +108,7 @@ class PlantTest(Mode):
         self._advance_to(self._row + 1)
 
     def _advance_to(self, row: int) -> None:
-        self._row, self.progress, self.finished = row, {self._played: row}, row >= len(self._rows)
+        self._row, self.status, self.finished = row, {self._played: row}, row >= len(self._rows)
 
 
 class SoftSensor(Mode):
@@ -156,10 +157,6 @@ class Control(Mode):
                 )
         if not controlled:
             raise InputError("There is nothing to control. Give an output a `reference`.")
-        if config.written and model.report.fitness.verdict == "unfit":
-            raise InputError(
-                "This model is unfit, so it may only advise. Remove `write`, or fit a better one."
-            )
         free = {
             name: config.inputs[name] for name in self._names if name not in config.controller.disturbances
         }
@@ -176,6 +173,8 @@ class Control(Mode):
             raise InputError(f"The controller does not move {min(idle)!r}. Remove its `write`.")
         # Beside inputs that are written, the others are the operator's, and the plan must not count on them.
         self.moved = [name for name in self._free if name in config.written or not config.written]
+        self._alarm = self.column("plant_changed")
+        self.status = {self._alarm: 0}
         self._missed = dict.fromkeys([*self._names, *controlled], 0)
 
     def follow(self, values: Values) -> None:
@@ -193,6 +192,10 @@ class Control(Mode):
                 advice.doubts.append(f"{name} has been missing for too long.")
         if ignored & set(self.config.written):
             advice.doubts.append("The controller does not know what is applied.")
+        for name, output in self.config.outputs.items():
+            aim = values.get(self.column(f"{name}_reference"))
+            if aim is not None and output.limits and not output.limits[0] <= aim <= output.limits[1]:
+                advice.doubts.append(f"The set point of {name} is outside its limits.")
         if step.status not in _SOUND_STEPS:
             advice.doubts.append(f"The controller's status is {step.status}.")
         if not step.within_certificate:
@@ -219,7 +222,7 @@ class Control(Mode):
             state=self._state,
         )
         step = self._controller.step(request)
-        self._state = step.state
+        self._state, self.status = step.state, {self._alarm: int(step.plant_changed)}
         return step if len(reference) == len(aims) else None
 
 
@@ -232,7 +235,12 @@ def mode_of(config: Config) -> Mode:
     model = _load(config.model)
     _require_nodes(model.definition.inputs, config, "inputs", "model")
     _require_nodes(model.definition.outputs, config, "outputs", "model")
-    return SoftSensor(config, model) if config.mode == "predict" else Control(config, model)
+    verdict = model.report.fitness.verdict
+    if verdict == "unfit" and any(output.estimate for output in config.outputs.values()):
+        raise InputError("This model is unfit, so its estimates may not go to the plant. Fit a better one.")
+    mode = SoftSensor(config, model) if config.mode == "predict" else Control(config, model)
+    mode.caveats = [f"The model is {verdict}."] if verdict in ("doubtful", "unfit") else []
+    return mode
 
 
 def _load(source: str) -> ModelCore:

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time as clock
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from os import PathLike
 from typing import Self
@@ -65,18 +65,23 @@ class Runner:
             config.log, list(config.inputs), [*measured, *self._results(Advice(), False)], self.sample_time
         )
         self._last: float | None = None
-        for sample in self._log.resume(_REPLAYED):
-            self._bridge(sample.time)
-            self.mode.follow(sample.values)
-        if self.mode.finished:
-            raise InputError(f"{config.log} holds the whole test. To play it again, name a new `log`.")
+        self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        await self._connection.open()
+        async with AsyncExitStack() as stack:
+            for sample in stack.enter_context(self._log.opened(_REPLAYED)):
+                self._take(sample, self.mode.follow)
+            if self.mode.finished:
+                raise InputError(
+                    f"{self.config.log} holds the whole test. To play it again, name a new `log`."
+                )
+            stack.push_async_callback(self._connection.close)
+            await self._connection.open()
+            self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._connection.close()
+        await self._stack.aclose()
 
     async def run(self, on_sample: Callable[[Report], object], samples: int | None = None) -> None:
         """Step at whole multiples of the sample time. One that has passed is left out, never made up for."""
@@ -98,14 +103,14 @@ class Runner:
             read, doubts = dict.fromkeys(self._max_ages, Value(None)), [str(error)]
         values = {name: read[node].number for name, node in self._nodes.items()}
         faults = [f"{name} {read[node].fault}." for name, node in self._nodes.items() if read[node].fault]
-        advice = await asyncio.to_thread(self._advise, time, values)
+        advice = await asyncio.to_thread(self._take, Sample(time, values), self.mode.advise)
 
         enable = read[self._enable].number if self._enable else None
         enabled = None if enable is None else enable == 1
         found = advice.doubts + self._read_back.doubts(values, enabled)
         found += ["The enable cannot be read."] if self._enable and enabled is None else []
         found += self._heartbeat.doubts(read[self._beat].number) if self._beat else []
-        notes = [] if doubts else faults + advice.notes
+        notes = [] if doubts else faults + advice.notes + self.mode.caveats
         doubts, written = doubts or found, False
         if not doubts:
             try:
@@ -146,7 +151,7 @@ class Runner:
         results: Values = {f"{name}_advice": advice.moves.get(name) for name in mode.moved}
         results |= {f"{name}_estimate": advice.estimates.get(name) for name in mode.estimated}
         results |= {"written": int(written)} if mode.moved else {}
-        return {mode.column(name): value for name, value in results.items()} | mode.progress
+        return {mode.column(name): value for name, value in results.items()} | mode.status
 
     def _bridge(self, time: float) -> None:
         """Bring the mode up to the sample before this one."""
@@ -158,10 +163,11 @@ class Runner:
         else:
             self.mode.forget()
 
-    def _advise(self, time: float, values: Values) -> Advice:
+    def _take(self, sample: Sample, use: Callable[[Values], Advice | None]) -> Advice:
+        """Values that the model cannot take are a doubt, after which the mode starts afresh."""
         try:
-            self._bridge(time)
-            return self.mode.advise(values)
+            self._bridge(sample.time)
+            return use(sample.values) or Advice()
         except InputError as error:
             self.mode.forget()
             return Advice(doubts=[str(error)])

@@ -39,6 +39,9 @@ class Bench:
         runner = Runner(read_config(self.file(mode, edits, **settings)))
         return self.wait(self.stack.enter_async_context(runner))
 
+    def stop(self, runner):
+        self.wait(runner.__aexit__())
+
     def step(self, runner, samples=1):
         """The last report."""
         for _ in range(samples):

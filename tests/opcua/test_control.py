@@ -1,10 +1,15 @@
 """When the runner writes to a plant, and above all when it does not."""
 
+import asyncio
+from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from steadyplant.errors import SteadyplantError
+from steadyplant.models.file import dumps, loads
 from steadyplant.opcua.simulator import WATCHDOG_SAMPLES
 
 NO_WRITE = {'write = "ns=2;s=steam.remote"\n': "", 'write = "ns=2;s=feed.remote"\n': ""}
@@ -98,10 +103,9 @@ def test_a_bad_or_stale_measurement_is_missing_and_in_the_end_stops_it(bench, ru
 
 
 def test_an_input_that_does_not_follow_stops_it_until_the_enable_is_given_anew(bench, runner):
-    for _ in range(4):
+    for _ in range(6):
         bench.set("steam", bench.get("steam.remote") - 6)
-        report = bench.step(runner)
-    assert not report.written
+        bench.step(runner)
     assert "does not follow" in bench.is_silent(runner)
     bench.step(runner, WATCHDOG_SAMPLES)
     assert bench.get("enable") is False
@@ -109,6 +113,8 @@ def test_an_input_that_does_not_follow_stops_it_until_the_enable_is_given_anew(b
 
 
 def test_a_second_runner_never_writes(bench, runner):
+    with pytest.raises(SteadyplantError, match="Another runner"):
+        bench.start()
     second = bench.start(log="second.csv")
     for _ in range(4):
         assert not bench.wait(second.step(time := next(bench.times))).written
@@ -142,6 +148,56 @@ def test_a_restart_in_mid_move_advises_what_an_unbroken_run_would(bench, runner)
 
 
 def test_it_stops_if_it_cannot_record(bench, runner):
-    (bench.folder / "run.csv").unlink()
-    with pytest.raises(SteadyplantError, match="no record"):
+    with (
+        Path("/dev/full").open("r+b", buffering=0) as full,
+        pytest.raises(SteadyplantError, match="no record"),
+    ):
+        runner._log._file = full
         bench.step(runner)
+
+
+def test_a_set_point_outside_the_limits_is_not_followed(bench):
+    runner = bench.enabled(bench.start(edits={"[outputs.flow]": "limits = [70, 90]\n[outputs.flow]"}))
+    bench.set("temperature.set_point", 0.0)
+    assert "set point of temperature" in bench.is_silent(runner)
+
+
+def test_an_unfit_model_reaches_no_plant(bench, heater_model):
+    model = loads(heater_model)
+    report = model.report.model_copy(
+        update={"fitness": model.report.fitness.model_copy(update={"verdict": "unfit"})}
+    )
+    (bench.folder / "heater.safetensors").write_bytes(dumps(replace(model, report=report)))
+    with pytest.raises(SteadyplantError, match="unfit"):
+        bench.start()
+    with pytest.raises(SteadyplantError, match="unfit"):
+        bench.start("predict", {"[outputs.flow]": 'estimate = "ns=2;s=temperature.estimate"\n[outputs.flow]'})
+    assert "The model is unfit." in bench.step(bench.start("predict")).notes
+
+
+@pytest.mark.parametrize("fate", ["cut", "lost"])
+def test_a_request_that_is_cut_off_or_never_answered_is_an_outage(bench, monkeypatch, fate):
+    broken, links = asyncio.Event(), []
+
+    async def forward(source, sink):
+        with closing(sink), suppress(ConnectionError):
+            while (data := await source.read(65536)) and not (broken.is_set() and fate == "cut"):
+                sink.write(b"" if broken.is_set() else data)
+
+    async def relay(from_runner, to_runner):
+        links.append(asyncio.current_task())
+        from_plant, to_plant = await asyncio.open_connection("127.0.0.1", bench.plant.port)
+        await asyncio.gather(forward(from_runner, to_plant), forward(from_plant, to_runner))
+
+    monkeypatch.setattr("steadyplant.opcua.connection.TIMEOUT_SECONDS", 1)
+    network = bench.wait(asyncio.start_server(relay, "127.0.0.1", 0))
+    port = network.sockets[0].getsockname()[1]
+    runner = bench.enabled(bench.start(edits={f":{bench.plant.port}": f":{port}"}))
+    broken.set()
+    assert "no connection" in bench.is_silent(runner)
+    broken.clear()
+    bench.step(runner)
+    assert bench.step(bench.enabled(runner)).written
+    bench.stop(runner)
+    network.close()
+    bench.wait(asyncio.wait_for(asyncio.gather(*links), 10))

@@ -11,7 +11,7 @@ from steadyplant_cli.cycle import FOULING, show_cycle
 def test_the_cycle_finds_the_fouling_and_controls_better_after_the_update(tmp_path, capsys):
     asyncio.run(show_cycle(tmp_path / "cycle"))
     _, _, _, clean, fouled, _, swapped = re.split(r"\n\d\. ", capsys.readouterr().out)
-    assert "has changed" in fouled and "has changed" not in clean + swapped
+    assert "alarm" in fouled and "has changed" in fouled and "has changed" not in clean + swapped
     before, after = (float(re.search(r"is ([\d.]+) K", stage)[1]) for stage in (fouled, swapped))
     assert after < before
 

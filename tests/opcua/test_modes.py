@@ -50,9 +50,11 @@ def test_a_test_waits_for_the_enable_and_leaves_out_no_row_over_a_restart(bench)
     runner = bench.enabled(bench.start("test", **settings))
     bench.step(runner, 2)
     bench.set("enable", False)
+    bench.stop(runner)
     runner = bench.enabled(bench.start("test", **settings))
     bench.step(runner, 4)
     assert runner.mode.finished
+    bench.stop(runner)
 
     rows = pl.read_csv(bench.folder / "run.csv").filter(written=1)
     assert rows["steam_advice"].to_list() == steam

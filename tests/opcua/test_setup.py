@@ -75,7 +75,10 @@ def test_it_encrypts_to_the_trusted_server_alone_and_logs_no_password(bench, mon
 
     def reads(trust):
         edits = {"[server]": f'[server]\nuser = "anna"\ntrust = "{trust}"'}
-        return bench.step(bench.start("record", edits, sample_time=1)).values["steam"]
+        runner = bench.start("record", edits, sample_time=1)
+        report = bench.step(runner)
+        bench.stop(runner)
+        return report.values["steam"]
 
     monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
     with caplog.at_level(logging.DEBUG, "asyncua.client"):
