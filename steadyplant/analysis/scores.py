@@ -19,10 +19,8 @@ def free_run(model: ModelCore, stretch: Stretch) -> Array:
     """The outputs of the scored rows, from the state that the lead rows give."""
     # A dead time reaches back before the lead, so take what inputs there are from there too.
     first, end = stretch.rows.start, stretch.rows.start + stretch.lead
-    history = stretch.source[max(first - int(model.definition.delays.max()), 0) : end]
-    return model.simulator.run(
-        stretch.scored.inputs, model.follow(history.inputs, history.outputs).state
-    ).outputs
+    history = stretch.source[max(first - model.taps.longest, 0) : end]
+    return model.run(stretch.scored.inputs, model.follow(history.inputs, history.outputs).state).outputs
 
 
 def score_on(model: ModelCore, stretches: Sequence[Stretch]) -> Scores | None:
@@ -59,15 +57,26 @@ def score(definition: Definition, records: Sequence[Record], simulated: Sequence
         outputs[name] = OutputScores(
             rows=int(rows.sum()),
             rmse=_finite(rmse),
-            fit=_finite(100 * (1 - rmse / y[rows].std())),
+            fit=fit_of(y[:, None], residual[:, None]),
             autocorrelation=correlations[1:, 0].round(4).tolist(),
             input_correlation=dict(
                 zip(definition.inputs, correlations[:, 1:].T.round(4).tolist(), strict=True)
             ),
             correlation_limit=2.58 / np.sqrt(count),
         )
-    fits = [output.fit for output in outputs.values() if output.fit is not None or output.rmse is None]
-    return Scores(fit=_finite(np.array(fits or [np.nan], dtype=float).mean()), outputs=outputs)
+    return Scores(fit=fit_of(measured, residuals), outputs=outputs)
+
+
+@np.errstate(all="ignore")
+def fit_of(measured: Array, errors: Array) -> float | None:
+    """100 (1 - ||errors|| / ||y - mean(y)||) over the measured rows of (rows, ny), as a mean over the outputs
+    that vary. None if there is none, or if an error is not finite."""
+    fits = [
+        100 * (1 - np.sqrt(np.mean(error[rows] ** 2)) / y[rows].std())
+        for y, error, rows in zip(measured.T, errors.T, np.isfinite(measured.T), strict=True)
+        if rows.any() and y[rows].std()
+    ]
+    return _finite(np.mean(fits)) if fits else None
 
 
 def _standardised(table: Array) -> Array:

@@ -8,6 +8,9 @@ import numpy as np
 
 from steadyplant.base.arrays import Array
 
+REHEARSED = "\0"
+"""The run of a record that an earlier model simulated, and no plant logged."""
+
 
 @dataclass(frozen=True)
 class Record:

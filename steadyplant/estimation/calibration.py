@@ -22,8 +22,12 @@ _AGES = 2 ** np.arange(11)
 """Rows since the last measurement. The last stands for any longer time, and for never."""
 _HORIZONS = _AGES[:-2].tolist()
 _FEWEST_ERRORS = 30
-_PLAIN_LAGS, _DRIVEN_LAGS = (3, 6, MAX_LAGS), (2, 4, 8)
+_PLAIN_LAGS, _DRIVEN_LAGS = (4, MAX_LAGS), (2, 4, 8)
 _USUAL_HORIZONS = (1, 4, 16)
+
+
+Form = Order | Disturbance
+"""Of a disturbance model: an order to fit by least squares, or a model that is fitted already."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,10 @@ class Experience:
     """On rows that they were trained on."""
     held_out: list[Comparison]
 
-    def fit(self, output: int, order: Order) -> Disturbance:
-        return Disturbance.fit([comparison.trace(output) for comparison in self.seen], order)
+    def fit(self, output: int, form: Form) -> Disturbance:
+        if isinstance(form, Disturbance):
+            return form
+        return Disturbance.fit([comparison.trace(output) for comparison in self.seen], form)
 
     def traces(self, output: int) -> list[Trace]:
         return [comparison.trace(output) for comparison in self.held_out]
@@ -58,26 +64,30 @@ class Corrector:
         return np.sqrt(variance) * np.interp(np.log2(ages), np.log2(_AGES), by_age)
 
 
-def choose_order(folds: Sequence[Experience], output: int, horizon: int | None, driven: bool) -> Order:
+def choose_form(
+    folds: Sequence[Experience], output: int, noise: Disturbance, horizon: int | None, driven: bool
+) -> Form:
     """The one with the least errors on held-out rows, as a geometric mean over a few horizons.
 
-    At a tie, a model that was chosen for its free run is left to speak for itself. One that was chosen for
-    a horizon gets a corrector that can be any ARX predictor, and so is not far behind the best of those.
+    At a tie the noise model wins, which leaves the model to speak for itself. One that was chosen for a
+    horizon gets a corrector that can be any ARX predictor, and so is not far behind the best of those.
     """
     horizons = _USUAL_HORIZONS if horizon is None else sorted({-(-horizon // 2), horizon})
     handicap = 0.01 if horizon is None else -0.05
-    orders = [Order(lags) for lags in _PLAIN_LAGS]
+    orders: list[Form] = [noise, *map(Order, _PLAIN_LAGS)]
     if driven:
         orders += [Order(lags, driven=True, levels=horizon is not None) for lags in _DRIVEN_LAGS]
 
-    def error(order: Order) -> float:
+    def error(order: Form) -> float:
         squares = np.full(len(horizons), 1e-30)
         for fold in folds:
             disturbance = fold.fit(output, order)
             for trace in fold.traces(output):
                 errors = trace.residual[:, None] - disturbance.ahead(trace, horizons).mean
                 squares += np.nansum(errors[MAX_LAGS:] ** 2, axis=0)
-        return float(np.log(squares).mean() / 2 + handicap * order.driven)
+        return float(
+            np.log(squares).mean() / 2 + (handicap * order.driven if isinstance(order, Order) else -0.01)
+        )
 
     return min(orders, key=error)
 

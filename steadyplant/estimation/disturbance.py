@@ -22,7 +22,7 @@ from steadyplant.estimation import kalman
 
 MAX_LAGS = 12
 
-_LEAK = 0.9995
+LEAK = 0.9995
 _BIAS_SHARE = 0.5
 """The variance that the bias adds in the long run, as a share of the residual's own."""
 _SLOWEST_POLE = 0.999
@@ -105,7 +105,7 @@ class Disturbance:
     @cached_property
     def _transition(self) -> Array:
         A = np.eye(len(self.a) + 1, k=-1)
-        A[0], A[-1] = np.r_[self.a, 1.0], np.r_[np.zeros(len(self.a)), _LEAK]
+        A[0], A[-1] = np.r_[self.a, 1.0], np.r_[np.zeros(len(self.a)), LEAK]
         return A
 
     def state_space(self) -> tuple[Array, Array, Array, float]:
@@ -170,7 +170,7 @@ class Disturbance:
         if (len(drive), len(x), *P.shape) != (len(residual), *[len(self.a) + 1] * 3):
             raise ValueError("the drive or the belief does not fit this disturbance")
         row, variances = self._transition[0], np.array(self.variances, dtype=float)
-        mean, variance = kalman.run(row, _LEAK, variances, residual, drive, x, P, probes)
+        mean, variance = kalman.run(row, LEAK, variances, residual, drive, x, P, probes)
         return Forecast(mean, np.maximum(variance, 0.0) + variances[2]), Belief(x, P)
 
 
@@ -202,7 +202,7 @@ def _stable(a: Array) -> Array:
 
 
 def _bias_steps(a: Array, variance: float) -> float:
-    return _BIAS_SHARE * variance * (1 - _LEAK**2) * (1 - a.sum()) ** 2
+    return _BIAS_SHARE * variance * (1 - LEAK**2) * (1 - a.sum()) ** 2
 
 
 def _first_order(traces: Sequence[Trace], variance: float) -> Disturbance:

@@ -3,6 +3,7 @@ measured states. The race, the optimisers and the certificate are those of every
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,13 +12,15 @@ from steadyplant.analysis.split import Fold, Stretch, measured_rows
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.record import Record
 from steadyplant.engine import LANES, Program, Simulator
+from steadyplant.families.family import Architecture
 from steadyplant.families.recipe import Goal, Survey
-from steadyplant.identification.learner import Learner, Validation
+from steadyplant.identification.learner import Learner
 from steadyplant.identification.objective import Objective
 from steadyplant.identification.problem import Problem
 from steadyplant.identification.race import Trial
 from steadyplant.identification.standings import Standings
 from steadyplant.identification.study import Study
+from steadyplant.identification.validation import Validation
 from steadyplant.identification.windows import Batching
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
@@ -41,7 +44,9 @@ def study_of(problem: Problem) -> Study:
         )
 
     parts = problem.parts.converted(convert)
-    return Study(problem.spec, parts, Survey(measured_rows(parts.folds[0].training), _WINDOW, np.empty(0)))
+    return Study(
+        problem.spec, definition, parts, Survey(measured_rows(parts.folds[0].training), _WINDOW, np.empty(0))
+    )
 
 
 class _EventObjective(Objective):
@@ -56,13 +61,14 @@ class _EventObjective(Objective):
 
 
 class ContinuousLearner(Learner):
-    def __init__(self, study: Study, definition: Definition, goal: Goal) -> None:
-        super().__init__(study, definition, goal)
+    def __init__(self, study: Study, architecture: Architecture, goal: Goal) -> None:
+        super().__init__(study, architecture, goal)
         settings = study.spec.training
         window = min(settings.window or _WINDOW, max(map(len, study.parts.records)))
         self.batching = Batching(window, 0, settings.batch or LANES, "measured")
 
-    def _objective(self) -> Objective:
+    @cached_property
+    def objective(self) -> Objective:
         return _EventObjective(self.definition)
 
     def validate(self, weights: Weights, fold: Fold) -> Validation:
@@ -73,7 +79,7 @@ class ContinuousLearner(Learner):
             simulator.run(self.objective.table(r)[0], np.zeros(simulator.nx)).outputs for r in records
         ]
         errors = np.concatenate([record.outputs - y for record, y in zip(records, simulated, strict=True)])
-        return Validation.of(simulated, errors)
+        return Validation(simulated, errors)
 
 
 def from_starts(stretches: Sequence[Stretch]) -> list[Record]:
@@ -104,7 +110,7 @@ def assemble(standings: Standings) -> ModelCore:
     validations = {trial: validation(trial) for trial in standings.trials}
     prior = StatePrior.vague(len(definition.graph().states), definition.scaling(definition.outputs)[1])
     model = standings.model(
-        definition, prior, {trial: scores.fit if scores else None for trial, scores in validations.items()}
+        prior, {trial: scores.fit if scores else None for trial, scores in validations.items()}
     )
     scores = ModelScores(
         training=score_flow(definition, weights, [Stretch.of(record) for record in parts.records]),

@@ -8,6 +8,7 @@ import numpy as np
 from steadyplant.base.arrays import Array
 from steadyplant.base.record import Record
 from steadyplant.engine import LANES
+from steadyplant.families.tightness import GainPenalty
 from steadyplant.identification.objective import Objective
 from steadyplant.identification.optimisers import Adaptive
 from steadyplant.identification.parametrisation import Parametrisation
@@ -31,11 +32,13 @@ class Descent:
         batching: Batching,
         rng: np.random.Generator,
         threads: int = 1,
+        penalty: GainPenalty | None = None,
     ) -> None:
         self.parameters = parameters.copy()
         self._ny, self._parametrisation = objective.ny, parametrisation
         self._sampler = WindowSampler(objective, records, batching)
         self._optimiser = Adaptive(kind, parametrisation.shapes.values())
+        self._penalty = penalty
         self._circles = parametrisation.circles(rng)
         self._learning_rate, self._rng, self._threads = learning_rate, rng, threads
         self._squares = np.ones(len(objective.program.graph.outputs))
@@ -71,7 +74,8 @@ class Descent:
         rms[self._ny :] = size / self._ny
         emphasis = 1 / (size * rms * self._counts)
         errors = point.simulator.errors(windows, states, emphasis, self._threads)
-        gradient = point.gradient(errors.coefficients)
+        tightening = self._penalty.gradient(point.simulator.coefficients) if self._penalty else 0.0
+        gradient = point.gradient(errors.coefficients + tightening)
         norm = math.sqrt(gradient @ gradient)
         if not (math.isfinite(norm) and errors.squares.sum() < 1e6 * errors.counts.sum() + 1):
             self.parameters[:] = self._last_good

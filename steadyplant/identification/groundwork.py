@@ -1,4 +1,5 @@
-"""What is settled before the race: feedback, feedthrough, dead times, time scales and the linear baseline."""
+"""What is settled before any network is trained: feedback, feedthrough, the process model with its levels and
+its noise, dead times, time scales and the linear baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,50 +13,63 @@ from steadyplant.base.record import Record
 from steadyplant.families.recipe import Survey
 from steadyplant.families.registry import BASELINE
 from steadyplant.identification.feedback import Loops, find_loops
+from steadyplant.identification.monitor import Journal, in_parallel
 from steadyplant.identification.problem import Problem, as_seen_by
-from steadyplant.identification.race import Trial, in_parallel
+from steadyplant.identification.process.entry import ProcessEntry
+from steadyplant.identification.race import Trial
 from steadyplant.identification.selection import variants
 from steadyplant.identification.spec import Auto
 from steadyplant.identification.study import Study
-from steadyplant.identification.survey import dead_times, drifts, has_feedthrough, survey
+from steadyplant.identification.survey import dead_times, has_feedthrough, survey
 from steadyplant.models.definition import Definition
 
 _LEAST_TIE = 0.005
 """Baselines of different orders differ by this share of their error through chance alone."""
+_WORTH_A_NETWORK = 0.02
+"""The share of an output's response that a process model must be seen to miss."""
 
 
 @dataclass(frozen=True)
 class Groundwork:
     study: Study
-    template: Definition
-    """With feedthrough settled, and no dead times: those are in the study's inputs."""
-    delay: dict[str, int]
+    process: ProcessEntry
     baseline: Trial
     """The best least-squares ARX model."""
-    drifts: bool
-    """Whether the plant looks like an integrator, or unstable."""
     loops: Loops
+    races: bool
+    """Whether any family but `process` is to be trained."""
 
 
-def lay(problem: Problem, threads: int) -> Groundwork:
-    spec, template = problem.spec, problem.template
-    parts = as_seen_by(template, problem.parts)
-    loops = _loops(problem)
+def lay(problem: Problem, journal: Journal, threads: int) -> Groundwork:
+    spec, template, loops = problem.spec, problem.template, _loops(problem)
     if loops.closed.any() and problem.parent is None:
         # In its own row an input would give the output away, through the controller.
         feedthrough = False
+    elif spec.feedthrough is not None:
+        feedthrough = spec.feedthrough
     else:
-        feedthrough = has_feedthrough(parts.folds) if spec.feedthrough is None else spec.feedthrough
-    choices = [spec.delay]
+        feedthrough = has_feedthrough(as_seen_by(template, problem.parts).folds)
+    process = ProcessEntry(
+        problem, template.model_copy(update={"feedthrough": feedthrough}), journal, threads
+    )
+    if spec.feedback is None:
+        loops = replace(loops, closed=loops.closed | process.reacting)
     if isinstance(spec.architecture, Auto):
+        races = bool(process.shares.max() > _WORTH_A_NETWORK or spec.inequalities or spec.constraints)
+    else:
+        races = spec.architecture.family != "process"
+    choices = [spec.delay]
+    if races and problem.parent is None and journal.in_time(0.5):
+        parts = as_seen_by(process.template, problem.parts)
         records = parts.folds[0].training if len(parts.folds) == 1 else parts.records
         # A response rises out of the noise a little after it starts, so stay on the short side.
         lags = 0.9 * _first_lags(records, loops) - (not feedthrough)
         found = {name: int(lag) for name, lag in zip(spec.inputs, lags, strict=True) if lag >= 1}
         if found.keys() - spec.delay.keys():
             choices.append(found | spec.delay)
-    timings = [template.model_copy(update={"feedthrough": feedthrough, "delay": d}) for d in choices]
-    plain, *delayed = in_parallel([partial(_with_timing, problem, t, loops) for t in timings], threads)
+    timings = [process.template.model_copy(update={"delay": delay}) for delay in choices]
+    jobs = [partial(_with_timing, problem, timing, loops, process, races) for timing in timings]
+    plain, *delayed = in_parallel(jobs, threads)
     # At a tie the dead time wins, as it spares every model the states to mimic it.
     tied = (1 + max(plain.study.tie, _LEAST_TIE)) * plain.baseline.error
     return next((g for g in delayed if g.baseline.error < tied), plain)
@@ -64,9 +78,8 @@ def lay(problem: Problem, threads: int) -> Groundwork:
 def _loops(problem: Problem) -> Loops:
     """As the log shows them, unless the spec says otherwise."""
     # A controller acts on the rows as they were logged, whatever the plant's dead times.
-    logged = as_seen_by(
-        problem.template.model_copy(update={"delay": {}}), Parts(problem.parts.records, [], [])
-    )
+    undelayed = problem.template.model_copy(update={"delay": {}})
+    logged = as_seen_by(undelayed, Parts(problem.logged, [], []), rates=False)
     loops, stated = find_loops(logged.records), problem.spec.feedback
     if stated is None or stated == loops.closed.any():
         return loops
@@ -82,20 +95,26 @@ def _first_lags(records: Sequence[Record], loops: Loops) -> Indices:
     return 1 + dead_times([replace(record[1:], inputs=record.inputs[:-1]) for record in records])
 
 
-def _with_timing(problem: Problem, definition: Definition, loops: Loops) -> Groundwork:
-    parts, feedback = as_seen_by(definition, problem.parts), bool(loops.closed.any())
-    template = definition.model_copy(update={"delay": {}})
+def _with_timing(
+    problem: Problem, template: Definition, loops: Loops, process: ProcessEntry, races: bool
+) -> Groundwork:
+    parts, feedback = as_seen_by(template, problem.parts), bool(loops.closed.any())
     longest = max(map(len, parts.records))
     guess = Survey(measured_rows(parts.folds[0].training), min(longest // 4, 200), np.empty(0))
     goal = replace(problem.goal, stability="delta_iss", condition=None)
-    # The baseline shows what the log itself says, so it is not held to the spec's wishes.
+    # The baseline shows what the log itself says, so it is not held to the user's knowledge.
     unbound = problem.spec.model_copy(update={"gain_signs": {}, "inequalities": []})
-    first_look = Study(unbound, parts, guess, feedback)
-    [learner] = variants(first_look, template, goal, BASELINE.model_copy(update={"refine": False}))
+    first_look = Study(unbound, template, parts, guess, feedback, process.weighting)
+    lags = (
+        None if races else int(np.clip(guess.rows // (20 * len(template.inputs + template.outputs)), 1, 10))
+    )
+    lags = lags and min(lags, max(64 // len(template.outputs), 1))
+    [learner] = variants(first_look, goal, BASELINE.model_copy(update={"refine": False, "lags": lags}))
     baseline = Trial(learner, number=0)
     baseline.begin()
-    w = baseline.best[0].weights if len(parts.folds) == 1 else learner.initial(parts.records)
+    w = baseline.best[0].weights if len(parts.folds) == 1 else learner.initial(None)
     time_scales = replace(survey(parts.records, w["A"], w["B"], w["C"]), rows=guess.rows)
-    drifting = drifts(parts.records, learner.definition.architecture.size("lags"), definition.feedthrough)
-    study = Study(problem.spec, parts, time_scales, feedback)
-    return Groundwork(study, template, definition.delay, baseline, drifting, loops)
+    disturbed = races and (feedback or process.drifts)
+    undisturbed = as_seen_by(template, process.undisturbed()) if disturbed else None
+    study = replace(first_look, spec=problem.spec, survey=time_scales, undisturbed=undisturbed)
+    return Groundwork(study, process, baseline, loops, races)

@@ -1,7 +1,8 @@
 """One candidate model: how it starts, takes steps, is held to its certificate and is validated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,75 +11,48 @@ from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.record import Record
 from steadyplant.engine import Program, Simulator
 from steadyplant.errors import TrainingError
+from steadyplant.families.family import Architecture
 from steadyplant.families.recipe import Goal
 from steadyplant.families.registry import family_of
+from steadyplant.families.tightness import GainPenalty
 from steadyplant.identification.descent import Descent
-from steadyplant.identification.habits import observe
 from steadyplant.identification.marquardt import Marquardt
 from steadyplant.identification.objective import Objective
 from steadyplant.identification.parametrisation import Parametrisation
 from steadyplant.identification.study import Study
+from steadyplant.identification.validation import Validation, validate
 from steadyplant.identification.windows import Batching
 from steadyplant.models.certify import holds
-from steadyplant.models.definition import Definition
-from steadyplant.models.initial_state import follow
-from steadyplant.stability.intervals import Box
 from steadyplant.stability.search import bisect
 
 
-@dataclass(frozen=True)
-class Validation:
-    """Of one set of weights on one fold."""
-
-    simulated: list[Array]
-    """The outputs of each stretch's scored rows."""
-    squares: Array
-    counts: Array
-    lagged: Array
-    """For each output, the sum of the products of neighbouring errors."""
-
-    @classmethod
-    def of(cls, simulated: list[Array], errors: Array) -> "Validation":
-        """errors (rows, ny), NaN where nothing was measured."""
-        squares, lagged = np.nansum(errors**2, axis=0), np.nansum(errors[1:] * errors[:-1], axis=0)
-        return cls(simulated, squares, (~np.isnan(errors)).sum(axis=0), lagged)
-
-    @staticmethod
-    def independent(validations: Sequence["Validation"]) -> float:
-        """How many independent errors these are worth: n (1 - r^2) / (1 + r^2) at an autocorrelation r."""
-        squares, counts, lagged = np.sum([(v.squares, v.counts, v.lagged) for v in validations], axis=0)
-        r2 = np.nan_to_num(lagged / (squares + 1e-300)) ** 2
-        return float(np.mean(counts * (1 - r2) / (1 + r2)))
-
-    @staticmethod
-    def error(validations: Sequence["Validation"]) -> float:
-        """The mean over outputs of the RMS error; over folds, the geometric mean of that.
-
-        A fold that alone holds some part of the plant's range defeats every candidate, and must not
-        drown what the other folds show.
-        """
-        errors = [np.sqrt(v.squares / np.maximum(v.counts, 1))[v.counts > 0].mean() for v in validations]
-        return float(np.nan_to_num(np.exp(np.log(np.add(errors, 1e-300)).mean()), nan=np.inf))
-
-
 class Learner:
-    def __init__(self, study: Study, definition: Definition, goal: Goal) -> None:
-        """The definition has no dead times, as the study's inputs are already delayed."""
-        self.study, self.definition, self.goal = study, definition, goal
-        self.recipe = family_of(definition.architecture).recipe(
-            definition.architecture, definition.ports, goal
-        )
+    def __init__(self, study: Study, architecture: Architecture, goal: Goal) -> None:
+        self.study, self.architecture, self.goal = study, architecture, goal
+        self.definition = study.bare(architecture)
+        self.recipe = family_of(architecture).recipe(architecture, self.definition.ports, goal)
         self.optimiser = self.recipe.optimiser and (study.spec.training.optimiser or self.recipe.optimiser)
-        self.objective, self.batching = self._objective(), Batching.of(study)
-        self._program = Program(definition.normalised_graph())
+        self.batching = Batching.of(study)
         self._parametrisation: Parametrisation | None = None
 
-    def _objective(self) -> Objective:
+    @cached_property
+    def objective(self) -> Objective:
         return Objective(self.definition, self.study)
 
-    def initial(self, records: Sequence[Record], seed: int = 0) -> Weights:
-        rng = np.random.default_rng([self.study.spec.training.seed, seed])
-        return self.recipe.initial(records, self.study.survey, rng)
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self.definition.normalised_graph())
+
+    def initial(self, fold: int | None, seed: int = 0) -> Weights:
+        """From one fold's training rows, or from all rows."""
+        study, parts = self.study, self.study.parts
+        # A least-squares fit of free runs has no noise model of its own, as an ARX model has.
+        if self.optimiser is None and not self.recipe.plain:
+            parts = study.undisturbed or parts
+        records = parts.records if fold is None else parts.folds[fold].training
+        return self.recipe.initial(
+            records, study.survey, np.random.default_rng([study.spec.training.seed, seed])
+        )
 
     def parameters(self, weights: Weights) -> Array:
         if self._parametrisation is None:
@@ -92,14 +66,15 @@ class Learner:
 
     @property
     def size(self) -> int:
-        return sum(slots.size for slots in self._program.graph.weights.values())
+        return sum(slots.size for slots in self.definition.core_graph().weights.values())
 
     def step_cost(self) -> float:
         if self.optimiser == "levenberg_marquardt":
             return Marquardt.cost(
                 self.objective, self.parametrisation, sum(map(len, self.study.parts.records))
             )
-        return Descent.cost(self.objective, self.parametrisation, self.batching)
+        cost = Descent.cost(self.objective, self.parametrisation, self.batching)
+        return cost * (1.5 if GainPenalty.applies(self.recipe) else 1.0)
 
     def stepper(
         self,
@@ -120,6 +95,7 @@ class Learner:
                 parameters,
                 memory=study.survey.memory,
             )
+        tight = GainPenalty.applies(self.recipe)
         return Descent(
             self.objective,
             self.parametrisation,
@@ -130,6 +106,9 @@ class Learner:
             batching=replace(self.batching, batch=settings.batch or blocks * self.batching.batch),
             rng=rng,
             threads=threads,
+            penalty=GainPenalty(self.recipe, study.survey.memory, self.objective.program, rng)
+            if tight
+            else None,
         )
 
     def secured(self, weights: Weights) -> Weights:
@@ -148,17 +127,6 @@ class Learner:
         raise TrainingError("No certified model was found. Narrow input_range, or choose another family.")
 
     def validate(self, weights: Weights, fold: Fold) -> Validation:
-        simulator = Simulator(self._program, self._program.graph.coefficients(weights))
-        prior, seen = observe(simulator, fold.training, self.study.survey.memory, np.ones(simulator.ny))
-        anywhere = Box.around_zero(simulator.nx)
-        simulated, held_out = [], []
-        for stretch in fold.validation:
-            record, lead = stretch.record, stretch.lead
-            first = follow(simulator, prior, anywhere, record.inputs[:lead], record.outputs[:lead])
-            simulated.append(simulator.run(record.inputs[lead:], first.state).outputs)
-            outputs = np.nan_to_num(np.concatenate([first.outputs, simulated[-1]]), nan=1e100).clip(
-                -1e100, 1e100
-            )
-            held_out.append((record.outputs - outputs, lead))
-        errors = np.concatenate(self.objective.selection_errors(seen, held_out, simulator))
-        return Validation.of(simulated, errors)
+        simulator, spec = Simulator(self._program, self._program.graph.coefficients(weights)), self.study.spec
+        handicap = self.objective.handicap(simulator) if spec.gain_signs or spec.inequalities else 0.0
+        return validate(self.study, simulator, fold, handicap)

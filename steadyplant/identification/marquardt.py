@@ -78,7 +78,7 @@ class Marquardt:
         return self._stalls >= 3 or not np.isfinite(self._loss)
 
     def _squared_size(self, rms: Array) -> float:
-        """Of the sum of the outputs' RMS errors, with the spec's wishes as further errors."""
+        """Of the sum of the outputs' RMS errors, with the spec's signs and inequalities as further errors."""
         return float(rms[: self._ny].sum() ** 2 + self._ny * (rms[self._ny :] ** 2).sum())
 
     def _measure(self, parameters: Array, states: Array) -> tuple[float, Array]:

@@ -3,8 +3,11 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from safetensors import numpy as safetensors
@@ -12,6 +15,8 @@ from safetensors import numpy as safetensors
 from steadyplant.base.arrays import Weights
 from steadyplant.base.schema import Schema
 from steadyplant.families.family import as_part, part_of
+
+T = TypeVar("T")
 
 _REPORT_SECONDS = 0.2
 _SAVE_SECONDS = 3.0
@@ -45,8 +50,8 @@ class Monitor:
 class Journal:
     """One training's dealings with its monitor."""
 
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
+    def __init__(self, monitor: Monitor, max_seconds: float | None = None) -> None:
+        self._monitor, self._max_seconds = monitor, max_seconds
         self._entries: Weights = safetensors.load(monitor.checkpoint) if monitor.checkpoint else {}
         self._lock = threading.Lock()
         self._reported = self._saved = time.monotonic()
@@ -54,11 +59,20 @@ class Journal:
         self.fraction, self.stage, self.steps = 0.0, "", 0
         self.training_loss: float | None = None
         self.validation_loss: float | None = None
+        self.starved = False
+        """Whether the time limit has cut short something that the model needs."""
 
     @property
     def elapsed(self) -> float:
         """Seconds, those of earlier attempts included."""
         return time.monotonic() - self._started
+
+    def in_time(self, share: float, needed: bool = True) -> bool:
+        """Whether less than this share of any time limit is gone. The monitor may end the training here."""
+        self.advance()
+        late = self._max_seconds is not None and self.elapsed > share * self._max_seconds
+        self.starved |= late and needed
+        return not late
 
     def begin(self, stage: str, fraction: float) -> None:
         self.stage, self.fraction, self._reported = stage, max(fraction, self.fraction), 0.0
@@ -85,3 +99,12 @@ class Journal:
             if self._monitor.save and time.monotonic() > self._saved + _SAVE_SECONDS:
                 self._saved = time.monotonic()
                 self._monitor.save(safetensors.save(self._entries | {"elapsed": np.array(self.elapsed)}))
+
+
+def in_parallel(jobs: Sequence[Callable[[], T]], threads: int) -> list[T]:
+    """The engine releases the GIL, so threads are enough. Overflow in a losing candidate is no news."""
+    with ThreadPoolExecutor(threads, initializer=partial(np.seterr, all="ignore")) as pool:
+        try:
+            return list(pool.map(lambda job: job(), jobs))
+        finally:
+            pool.shutdown(cancel_futures=True)

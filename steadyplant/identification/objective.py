@@ -1,22 +1,18 @@
 """What training minimises, as a step graph whose outputs are compared with targets."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.record import Record
 from steadyplant.engine import Graph, Program, Simulator, Tensor, Value, concatenate, relu
-from steadyplant.estimation.disturbance import Disturbance, Order, Trace
 from steadyplant.families.family import Scope
-from steadyplant.identification.study import Study
-from steadyplant.identification.twins import twins_of
-from steadyplant.identification.wishes import Inequality
+from steadyplant.identification.knowledge import Inequality
+from steadyplant.identification.sign_penalty import sign_penalties
+from steadyplant.identification.study import Study, Weighting
 from steadyplant.models.definition import Definition
 
 _NOISE_LAGS = 3
 _NOISE_POLES = (0.7, 0.9, 0.98)
-_RANKING_ORDER = Order(8)
 _HANDICAP_ROWS = 2000
 
 
@@ -26,21 +22,24 @@ class Objective:
 
     The loss is the mean over outputs of the RMS error, so that it follows the mean FIT. Under feedback
     the inputs carry the plant's noise, and a free run would learn to explain that noise by them. The
-    error is then that of a one-step prediction, with a noise model that is trained alongside.
+    error is then that of a one-step prediction, with a noise model that is trained alongside. Under
+    drift, and for a level, it is the free run's error as the study weights it.
     """
 
     def __init__(self, definition: Definition, study: Study) -> None:
         self.ny, self._definition, self._study = len(definition.outputs), definition, study
-        self._twins = twins_of(study.spec.gain_signs, definition.inputs, definition.outputs)
+        self._signs = sign_penalties(study.spec.gain_signs, definition.inputs, definition.outputs)
         graph, nu = Graph(), len(definition.inputs)
         y = definition.step(Scope(graph), graph.input(nu))
         penalties = [_violation(inequality, definition, y) for inequality in study.spec.inequalities]
-        for twin in self._twins:
+        for sign in self._signs:
             penalties.append(
-                twin.violation((definition.step(Scope(graph), graph.input(nu)) - y)[twin.outputs])
+                sign.violation((definition.step(Scope(graph), graph.input(nu)) - y)[sign.outputs])
             )
         if study.feedback:
             y = y + _predicted_noise(graph, y, graph.input(self.ny), graph.input(self.ny))
+        elif study.weighting:
+            y = y + _running_part(graph, y, graph.input(self.ny), graph.input(self.ny), study.weighting)
         graph.output(concatenate([y, *penalties]))
         self.program = Program(graph)
 
@@ -52,36 +51,20 @@ class Objective:
 
     def table(self, record: Record) -> tuple[Array, Array]:
         """The graph's inputs and targets, a row for each row of the record."""
-        inputs = [record.inputs, *(twin.inputs(record.inputs) for twin in self._twins)]
-        if self._study.feedback:
+        inputs = [record.inputs, *(sign.inputs(record.inputs) for sign in self._signs)]
+        if self._study.feedback or self._study.weighting:
             inputs += [np.nan_to_num(record.outputs), np.isfinite(record.outputs)]
         penalties = np.zeros((len(record), len(self.program.graph.outputs) - self.ny))
         return np.hstack(inputs), np.hstack([record.outputs, penalties])
 
-    def selection_errors(
-        self, seen: Sequence[Array], held_out: Sequence[tuple[Array, int]], simulator: Simulator
-    ) -> list[Array]:
-        """The errors that candidates are ranked by, from residuals (rows, ny) of the simulator's free runs.
-
-        `seen` are of training rows. Each of `held_out` comes with the number of its lead rows.
-        """
-        errors = [residuals for residuals, _ in held_out]
-        # Further ahead than one step, the inputs of a closed loop give away the noise that is to come.
-        if horizon := 1 if self._study.feedback else self._study.spec.horizon:
-            errors = _prediction_errors(seen, errors, horizon)
-        if self._twins or self._study.spec.inequalities:
-            handicap = self._handicap(simulator)
-            errors = [np.hypot(table, handicap) for table in errors]
-        return [table[lead:] for table, (_, lead) in zip(errors, held_out, strict=True)]
-
-    def _handicap(self, simulator: Simulator) -> Array:
+    def handicap(self, simulator: Simulator) -> Array:
         """(ny,) the RMS violation of signs and inequalities, which least-squares fits know nothing of."""
         u = max(self._study.parts.records, key=len).inputs[:_HANDICAP_ROWS]
         start, settled = np.zeros(simulator.nx), min(self._study.survey.memory, len(u) // 2)
         y, squares = simulator.run(u, start).outputs, np.zeros(self.ny)
-        for twin in self._twins:
-            difference = simulator.run(twin.inputs(u), start).outputs - y
-            squares[twin.outputs] += (twin.violation(difference[settled:, twin.outputs]) ** 2).mean(axis=0)
+        for sign in self._signs:
+            difference = simulator.run(sign.inputs(u), start).outputs - y
+            squares[sign.outputs] += (sign.violation(difference[settled:, sign.outputs]) ** 2).mean(axis=0)
         for inequality in self._study.spec.inequalities:
             squares += np.mean(_violation(inequality, self._definition, y[settled:].T) ** 2) / self.ny
         return np.nan_to_num(np.sqrt(squares), nan=np.inf)
@@ -110,13 +93,8 @@ def _predicted_noise(graph: Graph, y: Value, logged: Value, measured: Value) -> 
     return graph.weight("noise_model", len(y), len(past) * len(y)) @ concatenate(past)
 
 
-def _prediction_errors(seen: Sequence[Array], held_out: Sequence[Array], horizon: int) -> list[Array]:
-    """What is left of held-out residuals, once a filter fitted to the seen ones has predicted them."""
-    if any((np.abs(table) > 1e6).any() for table in (*seen, *held_out)):
-        return list(held_out)
-    errors = [table.copy() for table in held_out]
-    for output in range(errors[0].shape[1]):
-        disturbance = Disturbance.fit([Trace.of(table[:, output]) for table in seen], _RANKING_ORDER)
-        for table in errors:
-            table[:, output] -= disturbance.ahead(Trace.of(table[:, output]), [horizon]).mean[:, 0]
-    return errors
+def _running_part(graph: Graph, y: Value, logged: Value, measured: Value, weighting: Weighting) -> Value:
+    """share m[k], so that the error that is left is the weighted one. m rests where nothing is measured."""
+    m = graph.state(len(y))
+    graph.update(m, m + measured * (m * (weighting.poles - 1) + (logged - y)))
+    return m * weighting.shares

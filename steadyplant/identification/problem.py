@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import ValidationError
 
-from steadyplant.analysis.split import Parts, divide, measured_rows
-from steadyplant.base.arrays import Array
+from steadyplant.analysis.split import Fold, Parts, divide, measured_rows
+from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.base.names import listing
-from steadyplant.base.record import Record, digest
+from steadyplant.base.record import REHEARSED, Record, digest
 from steadyplant.base.schema import Range
 from steadyplant.base.signals import by_name
 from steadyplant.errors import InputError
+from steadyplant.families.arx import bridged
 from steadyplant.families.family import Continuous
 from steadyplant.families.recipe import Goal
 from steadyplant.families.registry import BASELINE, family_of
 from steadyplant.identification.event_log import prepare_events
+from steadyplant.identification.rehearsal import rehearsal
 from steadyplant.identification.spec import Auto, ModelSpec
 from steadyplant.logs import DataUsage, Log, Prepared, prepare
 from steadyplant.models.certificate import input_box
@@ -42,6 +44,11 @@ class Problem:
     data_sha256: str
     parent: ModelCore | None = None
 
+    @property
+    def logged(self) -> list[Record]:
+        """The records to train on, without a parent's rehearsal."""
+        return [record for record in self.parts.records if record.run != REHEARSED]
+
 
 def pose(
     spec: ModelSpec,
@@ -50,7 +57,7 @@ def pose(
     test: Log | None = None,
     parent: ModelCore | None = None,
 ) -> Problem:
-    """With a parent, the problem is to train that model further, with its equations unchanged."""
+    """With a parent, the problem is to train that model further, in the same family."""
     if parent is not None:
         spec = _inherited(spec, parent.definition)
     prepared = _prepare(log, spec)
@@ -61,6 +68,8 @@ def pose(
             "outputs": outputs,
             "input_range": by_name(spec.input_range, inputs, "input"),
             "delay": by_name(spec.delay, inputs, "input"),
+            "integrating": spec.integrating
+            and list(by_name(dict.fromkeys(spec.integrating), outputs, "output")),
             "constraints": matched(spec.constraints, outputs),
         }
     )
@@ -72,6 +81,11 @@ def pose(
     _check_amount(prepared.records, spec)
     parts = divide(prepared.records, spec.split, records_of(validation), records_of(test))
     _check_parts(parts)
+    data_sha256 = digest(parts.records)
+    if parent is not None and not (spec.plant_changed or isinstance(spec.architecture, Continuous)):
+        earlier = rehearsal(parent, spec.training.seed)
+        folds = [Fold(fold.training + earlier, fold.validation) for fold in parts.folds]
+        parts = Parts(parts.records + earlier, folds, parts.test)
     signals = np.concatenate([np.hstack([r.inputs[:, : len(inputs)], r.outputs]) for r in parts.records])
     data_range = _ranges(signals, inputs + outputs)
     scalers = {
@@ -95,14 +109,19 @@ def pose(
             scalers=scalers,
             input_range=input_range | spec.input_range,
             constraints=spec.constraints,
+            integrating=spec.integrating or None,
         )
     except ValidationError as error:
         raise InputError(f"The spec does not fit together: {error.errors()[0]['msg']}.") from None
     recipe = family_of(template.architecture).recipe
     goal = Goal(spec.stability or recipe.usual_stability, input_box(template), spec.condition)
     _check_condition(spec)
+    if spec.inequalities and spec.architecture.family == "process":
+        raise InputError(
+            "A process model cannot be trained against inequalities. Choose another family, or auto."
+        )
     recipe(template.architecture, template.ports, goal).check()
-    return Problem(spec, template, goal, parts, prepared.usage, data_range, digest(parts.records), parent)
+    return Problem(spec, template, goal, parts, prepared.usage, data_range, data_sha256, parent)
 
 
 def _prepare(log: Log, spec: ModelSpec) -> Prepared:
@@ -135,6 +154,7 @@ def _inherited(spec: ModelSpec, parent: Definition) -> ModelSpec:
         name: getattr(parent, name)
         for name in ("architecture", "feedthrough", "delay", "constraints", "sample_time")
     }
+    kept["integrating"] = parent.integrating or []
     defaults = ModelSpec(inputs=spec.inputs, outputs=spec.outputs)
     for name, value in kept.items():
         asked = getattr(spec, name)
@@ -223,18 +243,39 @@ def _hulls(ranges: dict[str, Range], others: dict[str, Range]) -> dict[str, Rang
     return {name: (min(ends), max(ends)) for name, ends in both.items()}
 
 
-def as_seen_by(definition: Definition, parts: Parts) -> Parts:
-    """The parts as the family's equations see them: normalised, with the inputs already delayed."""
-    (u_offset, u_scale), (y_offset, y_scale) = map(
-        definition.scaling, (definition.inputs, definition.outputs)
-    )
+def with_levels(template: Definition, levels: Mask, problem: Problem) -> Definition:
+    """With these outputs (ny,) integrating, and their rates scaled by the parent or by the log."""
+    names = [name for name, level in zip(template.outputs, levels, strict=True) if level]
+    if problem.parent is not None:
+        scalers = problem.parent.definition.rate_scalers
+    else:
+        outputs = [record.outputs[:, levels] for record in problem.parts.records]
+        rates = np.ma.masked_invalid(np.concatenate([np.diff(bridged(own), axis=0) for own in outputs]))
+        pairs = zip(rates.mean(axis=0).filled(0.0), rates.std(axis=0).filled(0.0), strict=True)
+        scalers = {
+            name: Scaler(offset=mean, scale=size or 1.0)
+            for name, (mean, size) in zip(names, pairs, strict=True)
+        }
+    return template.model_copy(update={"integrating": names or None, "rate_scalers": scalers or None})
+
+
+def with_rates(record: Record, levels: Indices) -> Record:
+    """With each level's change since the row before in its place. Usual gaps between samples are bridged."""
+    outputs = record.outputs.copy()
+    outputs[:, levels] = np.diff(bridged(outputs[:, levels]), axis=0, prepend=np.nan)
+    return replace(record, outputs=outputs)
+
+
+def as_seen_by(definition: Definition, parts: Parts, rates: bool = True) -> Parts:
+    """The parts as the family's equations see them: normalised, with the inputs already delayed, and unless
+    `rates` is false with the rates of the levels."""
+    scaled, levels = (definition.of_rates(), definition.levels) if rates else (definition, np.empty(0, int))
+    (u_offset, u_scale), (y_offset, y_scale) = map(scaled.scaling, (definition.inputs, definition.outputs))
     delays = definition.delays
 
     def convert(record: Record) -> Record:
         rows = np.maximum(np.arange(len(record))[:, None] - delays, 0)
-        inputs = np.take_along_axis(record.inputs, rows, axis=0)
-        return replace(
-            record, inputs=(inputs - u_offset) / u_scale, outputs=(record.outputs - y_offset) / y_scale
-        )
+        inputs, outputs = np.take_along_axis(record.inputs, rows, axis=0), with_rates(record, levels).outputs
+        return replace(record, inputs=(inputs - u_offset) / u_scale, outputs=(outputs - y_offset) / y_scale)
 
     return parts.converted(convert)

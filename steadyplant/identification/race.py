@@ -7,20 +7,18 @@ validation error a round did not improve stops there, and keeps its best weights
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from steadyplant.base.arrays import Array, Weights
+from steadyplant.families.family import Architecture
 from steadyplant.identification.descent import Descent
-from steadyplant.identification.learner import Learner, Validation
+from steadyplant.identification.learner import Learner
 from steadyplant.identification.marquardt import Marquardt
-from steadyplant.identification.monitor import Journal
-
-T = TypeVar("T")
+from steadyplant.identification.monitor import Journal, in_parallel
+from steadyplant.identification.validation import Validation
 
 _LOOKS = (0.3, 0.6, 0.85, 1.0)
 """The shares of a round after which a candidate is validated."""
@@ -41,6 +39,7 @@ class Allowance:
 class Snapshot:
     """A candidate on one fold, at one moment."""
 
+    architecture: Architecture
     parameters: Array
     weights: Weights
     validation: Validation
@@ -71,7 +70,8 @@ class Trial:
         weights = learner.parametrisation.weights(parameters)
         if secure and not learner.recipe.surely_certified:
             weights = learner.secured(weights)
-        return Snapshot(parameters, weights, learner.validate(weights, learner.study.parts.folds[fold]))
+        validation = learner.validate(weights, learner.study.parts.folds[fold])
+        return Snapshot(learner.architecture, parameters, weights, validation)
 
     def begin(self) -> None:
         """Validates the starting weights, which for some recipes are the whole fit."""
@@ -80,10 +80,12 @@ class Trial:
             fresh = self.start is None or learner.optimiser is None
             # Folds that start apart have a better mean. A least-squares fit is redone from its one seed.
             seed = self.number + (1000 * fold if learner.optimiser else 0)
-            weights = learner.initial(part.training, seed) if fresh or self.start is None else self.start
+            weights = learner.initial(fold, seed) if fresh or self.start is None else self.start
             if learner.optimiser is None:
                 weights = weights if learner.recipe.surely_certified else learner.secured(weights)
-                self.best.append(Snapshot(np.empty(0), weights, learner.validate(weights, part)))
+                self.best.append(
+                    Snapshot(learner.architecture, np.empty(0), weights, learner.validate(weights, part))
+                )
             else:
                 self.best.append(self.snapshot(fold, learner.parameters(weights)))
         self.stopped = learner.optimiser is None
@@ -125,15 +127,6 @@ def cycle(
                 )
         yield kept.get(f"look{index}", stepper.parameters).copy(), steps
     journal.advance((1 - done) * allowance.progress)
-
-
-def in_parallel(jobs: Sequence[Callable[[], T]], threads: int) -> list[T]:
-    """The engine releases the GIL, so threads are enough. Overflow in a losing candidate is no news."""
-    with ThreadPoolExecutor(threads, initializer=partial(np.seterr, all="ignore")) as pool:
-        try:
-            return list(pool.map(lambda job: job(), jobs))
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def run_round(

@@ -38,7 +38,7 @@ def refit(
     if not stage.share:
         members = [start.weights for start in starts]
     elif learner.optimiser is None:
-        members = [learner.initial(learner.study.parts.records, trial.number)]
+        members = [learner.initial(None, trial.number)]
     else:
         members = _trained_on_all(trial, starts, stage, schedule, journal, threads)
     members = [learner.secured(weights) for weights in members]

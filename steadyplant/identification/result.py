@@ -1,20 +1,24 @@
-"""From the winner of a race to a model, with its certificate and its report."""
+"""From the winner of a race to a model, with its certificate and its scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from steadyplant.analysis.scores import free_run, score, score_on
+from steadyplant.analysis.scores import fit_of, free_run, score, score_on
 from steadyplant.analysis.split import Stretch
+from steadyplant.base.arrays import Array
+from steadyplant.base.record import Record
 from steadyplant.engine import Simulator
-from steadyplant.identification.diagnosis.fitness import judge
+from steadyplant.estimation.disturbance import last_measured
 from steadyplant.identification.groundwork import Groundwork
-from steadyplant.identification.habits import observe
-from steadyplant.identification.problem import Problem
+from steadyplant.identification.problem import Problem, with_rates
 from steadyplant.identification.race import Trial
 from steadyplant.identification.standings import Standings
+from steadyplant.identification.states import observe
 from steadyplant.models.core import ModelCore
-from steadyplant.models.report import ModelScores, Scores, Violation
+from steadyplant.models.report import Baselines, ModelScores, Violation
 
 _MOST_SCORED_ROWS = 100_000
 """Of the training rows. The validation and test rows are scored in full."""
@@ -23,34 +27,79 @@ _MOST_SCORED_ROWS = 100_000
 @dataclass(frozen=True)
 class Result(Standings):
     groundwork: Groundwork
+    process: Trial
 
-    def validation_scores(self, trial: Trial) -> Scores:
-        """Each fold's model on that fold's held-out rows."""
-        template = self.problem.template
-        offset, scale = template.scaling(template.outputs)
-        records = [stretch.scored for fold in self.problem.parts.folds for stretch in fold.validation]
-        simulated = [y * scale + offset for snapshot in trial.best for y in snapshot.validation.simulated]
-        return score(template, records, simulated)
+    @cached_property
+    def held_out(self) -> list[Record]:
+        """The scored rows of every fold's stretches."""
+        return [stretch.scored for fold in self.problem.parts.folds for stretch in fold.validation]
+
+    @property
+    def memory(self) -> int:
+        """Samples that the model takes to forget its state, beyond its dead times."""
+        if self.chosen is self.process:
+            return int(4 * self.groundwork.process.fit.memories.max())
+        return self.groundwork.study.survey.memory
+
+    def runs(self, trial: Trial) -> list[Array]:
+        """For each of `held_out`, the free run of its fold's model, in the plant's units."""
+        template = trial.learner.study.template
+        (offset, scale), levels = template.of_rates().scaling(template.outputs), template.levels
+        runs = [y * scale + offset for snapshot in trial.best for y in snapshot.validation.simulated]
+        for run, last in zip(runs, self._last_values, strict=True):
+            run[:, levels] = last[levels] + run[:, levels].cumsum(axis=0)
+        return runs
+
+    @cached_property
+    def _means(self) -> list[Array]:
+        """For each of `held_out`, of its fold's training rows."""
+        folds = self.problem.parts.folds
+        means = [np.nanmean(np.concatenate([record.outputs for record in f.training]), axis=0) for f in folds]
+        return [mean for mean, fold in zip(means, folds, strict=True) for _ in fold.validation]
+
+    @cached_property
+    def _last_values(self) -> list[Array]:
+        """For each of `held_out`, each output's last measurement before it, or else its mean."""
+        leads = [s.record.outputs[: s.lead] for fold in self.problem.parts.folds for s in fold.validation]
+        rows = [np.array([last_measured(column)[-1] for column in lead.T]) for lead in leads]
+        return [
+            np.where(own < 0, mean, lead[own, np.arange(len(own))])
+            for lead, own, mean in zip(leads, rows, self._means, strict=True)
+        ]
+
+    def fit(self, runs: Sequence[Array]) -> float | None:
+        measured = [record.outputs for record in self.held_out]
+        return fit_of(
+            np.concatenate(measured), np.concatenate([y - run for y, run in zip(measured, runs, strict=True)])
+        )
+
+    @cached_property
+    def baselines(self) -> Baselines:
+        linear = self.fit(self.runs(self.groundwork.baseline))
+        return Baselines(mean=self.fit(self._means), persistence=self.fit(self._last_values), linear=linear)
 
 
 def assemble(result: Result) -> ModelCore:
-    problem, groundwork, baseline = result.problem, result.groundwork, result.groundwork.baseline
-    definition = result.definition.model_copy(update={"delay": groundwork.delay})
-    memory = groundwork.study.survey.memory + int(definition.delays.max())
-    simulator = Simulator.of(definition.graph(), result.weights)
-    prior, _ = observe(simulator, problem.parts.records, memory, definition.scaling(definition.outputs)[1])
+    """Not yet judged."""
+    problem, definition, baseline = result.problem, result.definition, result.groundwork.baseline
+    rates, taps = definition.of_rates(), definition.taps
+    records = [
+        replace(with_rates(r, definition.levels), inputs=taps.read(r.inputs)) for r in problem.parts.records
+    ]
+    core = Simulator.of(rates.core_graph(), result.weights)
+    prior, _ = observe(core, records, result.memory, rates.scaling(rates.outputs)[1])
     raced = any(trial.learner.definition == baseline.learner.definition for trial in result.trials)
     league = result.trials if raced else [*result.trials, baseline]
-    model = result.model(definition, prior, {trial: result.validation_scores(trial).fit for trial in league})
-    share = min(_MOST_SCORED_ROWS / sum(map(len, problem.parts.records)), 1.0)
-    training = [Stretch.of(record[: int(share * len(record)) + 1]) for record in problem.parts.records]
+    model = result.model(prior, {trial: result.fit(result.runs(trial)) for trial in league})
+    share = min(_MOST_SCORED_ROWS / sum(map(len, problem.logged)), 1.0)
+    training = [Stretch.of(record[: int(share * len(record)) + 1]) for record in problem.logged]
     scores = ModelScores(
         training=score_on(model, training),
-        validation=result.validation_scores(result.chosen),
+        validation=score(definition, result.held_out, result.runs(result.chosen)),
         test=score_on(model, problem.parts.test),
     )
     update = {"scores": scores, "violations": _violations(model, problem, problem.parts.test or training)}
-    return judge(replace(model, report=model.report.model_copy(update=update)), result)
+    return replace(model, report=model.report.model_copy(update=update))
 
 
 def _violations(model: ModelCore, problem: Problem, stretches: list[Stretch]) -> list[Violation]:

@@ -12,8 +12,8 @@ from steadyplant.identification.race import Allowance, Trial
 from steadyplant.identification.spec import Auto
 from steadyplant.identification.study import Study
 
-_WRAP_UP = 0.04
-"""The share of a time limit that is kept for the certificate and the scores."""
+_FEWEST_STEPS = 150
+"""Of gradient descent, below which a candidate has hardly begun to learn."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,11 @@ def stages(candidates: int, refit: bool) -> list[Stage]:
 
 
 class Schedule:
-    def __init__(self, study: Study, plan: Sequence[Stage], journal: Journal, threads: int) -> None:
+    def __init__(
+        self, study: Study, plan: Sequence[Stage], journal: Journal, threads: int, reserve: float
+    ) -> None:
+        """`reserve` is what the survey took, and so about what the report will take on this machine."""
+        self._reserve = reserve
         self._settings, self._plan, self._journal, self._threads = study.spec.training, plan, journal, threads
         rows = study.survey.rows * len(study.spec.outputs) ** 0.5
         if isinstance(study.spec.architecture, Auto):
@@ -57,7 +61,8 @@ class Schedule:
         share = stage.share / sum(each.share for each in self._plan)
         seconds = math.inf
         if settings.max_seconds is not None:
-            remaining = max(settings.max_seconds * (1 - _WRAP_UP) - self._journal.elapsed - 0.2, 1e-3)
+            reserve = min(0.08 * settings.max_seconds + self._reserve, 0.4 * settings.max_seconds)
+            remaining = max(settings.max_seconds - reserve - self._journal.elapsed, 1e-3)
             seconds = remaining * stage.share / left / math.ceil(runs / self._threads)
 
         def steps(trial: Trial) -> float:
@@ -70,3 +75,11 @@ class Schedule:
             return min(share * self._useful_steps, affordable if settings.max_seconds is None else math.inf)
 
         return [Allowance(math.ceil(steps(trial)), seconds, 0.9 * share / runs) for trial in trials]
+
+    def starves(self, trials: Sequence[Trial]) -> bool:
+        """Whether the time limit has left every network with too few steps."""
+        steps = [
+            trial.steps for trial in trials if trial.learner.optimiser not in (None, "levenberg_marquardt")
+        ]
+        wanted = min(_FEWEST_STEPS, (self._settings.steps or math.inf) / 4)
+        return self._settings.max_seconds is not None and max(steps, default=wanted) < wanted

@@ -8,16 +8,16 @@ from steadyplant.analysis.split import Split
 from steadyplant.base.schema import Range, Schema
 from steadyplant.families.recipe import Optimiser, Stability
 from steadyplant.families.registry import Concrete
-from steadyplant.identification.wishes import Wishes
+from steadyplant.identification.knowledge import Knowledge
 from steadyplant.logs import Selection
 from steadyplant.models.constraints import Constraint
-from steadyplant.models.definition import Delay, Names
+from steadyplant.models.definition import MAX_SIGNALS, Delay, Names
 
 InitialState = Literal["carried", "zero", "random"]
 
 
 class Auto(Schema):
-    """Races the families and their sizes, and keeps the best on validation data."""
+    """A process model, unless the log shows more than that explains and another family then does better."""
 
     family: Literal["auto"] = "auto"
 
@@ -47,11 +47,14 @@ class Settings(Schema):
     )
 
 
-class ModelSpec(Selection, Wishes):
+class ModelSpec(Selection, Knowledge):
     inputs: Names
     outputs: Names
     architecture: Annotated[Auto | Concrete, Field(discriminator="family")] = Auto()
-    stability: Stability | None = Field(None, description="By default delta_iss.")
+    stability: Stability | None = Field(
+        None,
+        description="By default delta_iss, of a level's rate. If it is named, no level is looked for.",
+    )
     condition: str | None = Field(None, description="A condition to train against by name, such as A.6.")
     input_range: dict[str, Range] = Field(
         {}, description="To certify. By default the logged range and a tenth of its width on each side."
@@ -60,7 +63,16 @@ class ModelSpec(Selection, Wishes):
         None, description="Whether an input may act on the outputs of its own row."
     )
     delay: dict[str, Delay] = Field(
-        {}, description="Dead times in samples. auto finds those that are not given."
+        {}, description="Dead times in samples. Training finds those that are not given."
+    )
+    integrating: list[str] | None = Field(
+        None,
+        max_length=MAX_SIGNALS,
+        description="Outputs that are levels. By default the data decide; [] for none.",
+    )
+    plant_changed: bool = Field(
+        False,
+        description="In training further: forget what the parent's log taught, as the plant has changed.",
     )
     constraints: list[Constraint] = Field(
         [], max_length=64, description="On the outputs, kept by construction."

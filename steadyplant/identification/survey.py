@@ -7,16 +7,12 @@ import numpy as np
 from steadyplant.analysis.split import Fold, measured_rows
 from steadyplant.base.arrays import Array, Indices
 from steadyplant.base.record import Record
-from steadyplant.families.arx import Arx, bridged, least_squares, regression, side_by_side
+from steadyplant.families.arx import least_squares, regression, side_by_side
 from steadyplant.families.recipe import Survey
-from steadyplant.stability.search import spectral_radius
 
 _LONGEST_DEAD_TIME = 200
 _FORGOTTEN = 0.02
 """The share of an impulse response that lies beyond the plant's memory."""
-_SLOWEST_STABLE = 100
-"""A time constant, in samples, that counts as stable however short the runs are."""
-_COARSE_ROWS = 500
 
 
 def _output_lags(records: Sequence[Record]) -> int:
@@ -78,29 +74,6 @@ def has_feedthrough(folds: Sequence[Fold]) -> bool:
         )
     gain = np.concatenate(gains)
     return len(gain) > 10 and bool(gain.mean() > max(2 * gain.std() / np.sqrt(len(gain)), 1e-3))
-
-
-def drifts(records: Sequence[Record], lags: int, feedthrough: bool) -> bool:
-    """Whether an ARX model has a time constant longer than the longest record, or is unstable.
-
-    In a finely sampled log, noise or friction hides an integrator from a one-step fit. So it is also
-    sought in the means of blocks of rows, within which an input does act.
-    """
-    longest = max(map(len, records))
-
-    def rate(block: int) -> float:
-        coarse = [_block_means(record, block) for record in records if len(record) >= block]
-        A, *_ = Arx.fit(coarse, lags, feedthrough or block > 1).state_space()
-        return spectral_radius(A) ** (1 / block)
-
-    return max(map(rate, {1, max(longest // _COARSE_ROWS, 1)})) > 1 - 1 / max(longest, _SLOWEST_STABLE)
-
-
-def _block_means(record: Record, block: int) -> Record:
-    def means(signals: Array) -> Array:
-        return signals[: len(record) // block * block].reshape(-1, block, signals.shape[1]).mean(axis=1)
-
-    return Record(record.time[block - 1 :: block], means(record.inputs), means(bridged(record.outputs)))
 
 
 def survey(records: Sequence[Record], A: Array, B: Array, C: Array) -> Survey:

@@ -11,7 +11,7 @@ from steadyplant.monitoring import Comparison, compare
 
 def update_spec(model: ModelCore) -> ModelSpec:
     """To train with, with the model as the parent."""
-    return ModelSpec(inputs=model.definition.inputs, outputs=model.definition.outputs)
+    return ModelSpec(inputs=model.definition.inputs, outputs=model.definition.outputs, plant_changed=True)
 
 
 def update(model: ModelCore, log: Log, monitor: Monitor | None = None) -> tuple[ModelCore, Comparison]:

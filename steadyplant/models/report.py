@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from steadyplant.base.schema import Range, Schema
 from steadyplant.families.registry import AnyArchitecture
-from steadyplant.logs import DataUsage
+from steadyplant.logs import DataUsage, Selection
 
 Verdict = Literal["fit", "doubtful", "unfit"]
 Sign = Literal["positive", "negative", "none"]
@@ -106,6 +106,8 @@ class SignCheck(Schema):
     input: str
     sign: Sign
     holds: bool
+    proved: bool = False
+    """By the certificate, over the whole of `input_range`."""
     gain: Range | None
     """The least and the greatest steady-state gain found. Null if the model does not settle everywhere."""
 
@@ -113,7 +115,9 @@ class SignCheck(Schema):
 class Fitness(Schema):
     verdict: Verdict
     reasons: list[str]
-    """The gravest first."""
+    """The gravest first, after any word that a time limit cut training short."""
+    step_error: dict[str, float | None] = {}
+    """For each output, the relative RMS error of its step responses that it stays below, at 90 %."""
     horizon: int | None = None
     """That the model was chosen for, if not for free runs."""
     baselines: Baselines | None = None
@@ -125,7 +129,7 @@ class Fitness(Schema):
 
 
 class Peers(Schema):
-    """Other fits of the same log, which give the gains their spread. Their weights are in the model file."""
+    """Other fits of the same log, whose scatter widens the intervals. Their weights are in the model file."""
 
     kind: Literal["folds", "candidates"]
     """Without folds: the model before its refit, and the seeds and architectures that came close to it."""
@@ -137,6 +141,21 @@ class Restart(Schema):
 
     rms: dict[str, float]
     largest: dict[str, float]
+
+
+class Span(Schema):
+    """Rows of one run, both ends included, in seconds from the run's first row."""
+
+    run: str
+    start: float
+    end: float
+
+
+class HeldOut(Schema):
+    """The rows that were scored. Those of a validation or test log are in that log's time."""
+
+    validation: list[Span]
+    test: list[Span]
 
 
 class Report(Schema):
@@ -151,6 +170,8 @@ class Report(Schema):
     training: dict[str, Any] = {}
     """The settings that training ended up with."""
     data: DataUsage | None = None
+    selection: Selection | None = None
+    split: HeldOut | None = None
     data_range: dict[str, Range] = {}
     data_sha256: str | None = None
     parent_sha256: str | None = None

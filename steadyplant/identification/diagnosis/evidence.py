@@ -1,82 +1,69 @@
-"""What the held-out rows of a training say: the baselines, the k-step scores, and the correctors."""
+"""What the held-out rows of a training say: the k-step scores and the correctors."""
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steadyplant.analysis.steady import Equilibrium, usual_inputs, without_dead_times
+from steadyplant.analysis.scores import free_run
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.record import Record
-from steadyplant.engine import Program, Simulator
-from steadyplant.estimation.calibration import Corrector, Experience, calibrate, choose_order
+from steadyplant.engine import Simulator
+from steadyplant.estimation.calibration import Corrector, Experience, Form, calibrate, choose_form
 from steadyplant.estimation.comparison import Comparison
-from steadyplant.estimation.disturbance import Disturbance, Order
+from steadyplant.estimation.disturbance import Disturbance
 from steadyplant.estimation.scores import Case, horizons_with, k_step
-from steadyplant.identification.diagnosis.baselines import Errors, free_run_errors
+from steadyplant.identification.race import Trial
+from steadyplant.identification.result import Result
 from steadyplant.models.core import ModelCore
+from steadyplant.models.definition import Definition
 from steadyplant.models.initial_state import rest
 from steadyplant.models.report import KStepScores
 from steadyplant.stability.intervals import Box
 
-if TYPE_CHECKING:
-    from steadyplant.identification.race import Trial
-    from steadyplant.identification.result import Result
-
 _MEASUREMENTS = 12_000
 """About how many, over all outputs and folds, are used of the training rows and of the held-out ones."""
-_CLOSE = 12
-"""A candidate is a peer if its validation error is within this many ties of the chosen one's."""
-_MOST_RIVALS = 3
+
+
+class FreeRuns:
+    """Of weights that have no certificate, from rest, in the plant's units. Levels start anywhere."""
+
+    def __init__(self, definition: Definition, weights: Weights) -> None:
+        self._definition, self._taps = definition, definition.taps
+        self._core = Simulator.of(definition.of_rates().core_graph(), weights)
+
+    def over(self, record: Record, first: int = 0, memory: int = 0) -> Array:
+        """From row `first` on, with the run begun so many rows and the longest dead time before it."""
+        tapped = self._taps.read(record.inputs[max(first - memory - self._taps.longest, 0) :])
+        run = self._core.run(tapped, rest(self._core, tapped[0], Box.around_zero(self._core.nx)))
+        outputs, levels = run.outputs[first - len(record) :], self._definition.levels
+        outputs[:, levels] = outputs[:, levels].cumsum(axis=0)
+        gaps = np.ma.masked_invalid(record.outputs[first:, levels] - outputs[:, levels])
+        outputs[:, levels] += gaps.mean(axis=0).filled(0.0)
+        return outputs
 
 
 class Evidence:
-    def __init__(self, model: ModelCore, result: "Result") -> None:
-        self.model, self.result = model, result
-        self.definition, self.parts = model.definition, result.problem.parts
-        self.spec, self.loops = result.problem.spec, result.groundwork.loops
-        self.feedback = result.groundwork.study.feedback
-        self._outputs = range(len(self.definition.outputs))
-        self._memory = result.groundwork.study.survey.memory + int(self.definition.delays.max())
-
-    @cached_property
-    def inputs(self) -> Array:
-        """(rows, nu) of all the rows that were trained on."""
-        return np.concatenate([record.inputs for record in self.parts.records])
-
-    @cached_property
-    def at_rest(self) -> Equilibrium:
-        return Equilibrium(without_dead_times(self.definition, self.model.weights), usual_inputs(self.model))
-
-    @cached_property
-    def peers(self) -> list[tuple["Trial", Weights]]:
-        chosen = self.result.chosen
-        if len(chosen.best) > 1:
-            return [(chosen, snapshot.weights) for snapshot in chosen.best]
-        close = chosen.error * (1 + _CLOSE * self.result.groundwork.study.tie)
-        rivals = [trial for trial in self.result.trials if trial is not chosen and trial.error <= close]
-        rivals = sorted(rivals, key=lambda trial: trial.error)[:_MOST_RIVALS]
-        return [(trial, trial.best[0].weights) for trial in (chosen, *rivals)]
-
-    def gain_of(self, trial: "Trial", weights: Weights) -> Array:
-        return Equilibrium(without_dead_times(trial.learner.definition, weights), self.at_rest.inputs).gain
-
-    @cached_property
-    def errors(self) -> Errors:
-        return free_run_errors(self.result)
+    def __init__(self, model: ModelCore, result: Result, noise: Sequence[Disturbance]) -> None:
+        """`noise` has each output's noise model, as it was fitted beside the process model."""
+        self._model, self._result, self._noise = model, result, noise
+        self._definition, self._parts, self._spec = (
+            model.definition,
+            result.problem.parts,
+            result.problem.spec,
+        )
 
     @cached_property
     def k_step(self) -> list[KStepScores]:
         """On the validation rows, each fold's with that fold's weights."""
-        linear = self._cases(self._experiences(self.result.groundwork.baseline))
-        return k_step(self.definition, self._validation_cases, horizons_with(self.spec.horizon), linear)
+        linear = self._cases(self._experiences(self._result.groundwork.baseline))
+        return k_step(self._definition, self._validation_cases, horizons_with(self._spec.horizon), linear)
 
     @cached_property
     def test_k_step(self) -> list[KStepScores]:
         if not self._test_cases:
             return []
-        return k_step(self.definition, self._test_cases, horizons_with(self.spec.horizon))
+        return k_step(self._definition, self._test_cases, horizons_with(self._spec.horizon))
 
     @cached_property
     def correctors(self) -> list[Corrector]:
@@ -87,24 +74,25 @@ class Evidence:
         ]
 
     @cached_property
-    def seen(self) -> list[Comparison]:
-        """The final model on a sample of its training rows."""
-        return self._free_runs(self.model.simulator, self.parts.records, _MEASUREMENTS)
-
-    @cached_property
     def _folds(self) -> list[Experience]:
-        return self._experiences(self.result.chosen)
+        return self._experiences(self._result.chosen)
 
     @cached_property
-    def _orders(self) -> list[Order]:
+    def _forms(self) -> list[Form]:
         # Terms in the inputs would learn the controller of a loop, and would know nothing of given signs.
-        driven = not (self.feedback or self.spec.gain_signs)
-        horizon = 1 if self.feedback else self.spec.horizon
-        return [choose_order(self._folds, output, horizon, driven) for output in self._outputs]
+        feedback = self._result.groundwork.study.feedback
+        driven, horizon = not (feedback or self._spec.gain_signs), 1 if feedback else self._spec.horizon
+        return [
+            noise if i in self._definition.levels else choose_form(self._folds, i, noise, horizon, driven)
+            for i, noise in enumerate(self._noise)
+        ]
 
     @cached_property
     def _disturbances(self) -> list[Disturbance]:
-        return [Experience(self.seen, []).fit(i, order) for i, order in enumerate(self._orders)]
+        seen = self._free_runs(
+            self._definition, self._model.weights, self._result.problem.logged, _MEASUREMENTS
+        )
+        return [Experience(seen, []).fit(i, form) for i, form in enumerate(self._forms)]
 
     @cached_property
     def _validation_cases(self) -> list[Case]:
@@ -112,44 +100,47 @@ class Evidence:
 
     @cached_property
     def _test_cases(self) -> list[Case]:
-        from steadyplant.analysis.scores import free_run  # Training imports this package.
-
-        runs = [(stretch.scored, free_run(self.model, stretch)) for stretch in self.parts.test[:32]]
+        runs = [(stretch.scored, free_run(self._model, stretch)) for stretch in self._parts.test[:32]]
         return [(self._disturbances, comparison) for comparison in self._sample(runs, _MEASUREMENTS)]
 
     def _cases(self, folds: Sequence[Experience]) -> list[Case]:
-        fitted = [[fold.fit(i, order) for i, order in enumerate(self._orders)] for fold in folds]
+        fitted = [[fold.fit(i, form) for i, form in enumerate(self._forms)] for fold in folds]
         return [
             (own, comparison) for own, fold in zip(fitted, folds, strict=True) for comparison in fold.held_out
         ]
 
-    def _experiences(self, trial: "Trial") -> list[Experience]:
-        graph = trial.learner.definition.model_copy(update={"delay": self.definition.delay}).graph()
-        program, share = Program(graph), _MEASUREMENTS // len(trial.best)
-        offset, scale = self.definition.scaling(self.definition.outputs)
+    def _experiences(self, trial: Trial) -> list[Experience]:
+        runs, share = iter(self._result.runs(trial)), _MEASUREMENTS // len(trial.best)
         experiences = []
-        for fold, snapshot in zip(self.parts.folds, trial.best, strict=True):
-            simulator = Simulator(program, graph.coefficients(snapshot.weights))
-            pairs = zip(fold.validation, snapshot.validation.simulated, strict=True)
-            held_out = self._sample([(stretch.scored, y * scale + offset) for stretch, y in pairs], share)
-            experiences.append(Experience(self._free_runs(simulator, fold.training, share), held_out))
+        for fold, snapshot in zip(self._parts.folds, trial.best, strict=True):
+            definition = trial.learner.study.whole(snapshot.architecture)
+            held_out = self._sample([(stretch.scored, next(runs)) for stretch in fold.validation], share)
+            seen = self._free_runs(
+                definition, snapshot.weights, fold.training[: len(fold.training) - self._rehearsed], share
+            )
+            experiences.append(Experience(seen, held_out))
         return experiences
 
-    def _free_runs(self, simulator: Simulator, records: Sequence[Record], amount: int) -> list[Comparison]:
-        """From rest, and without the rows in which that guess has not yet been forgotten."""
-        runs = []
-        for number, rows in _pieces(records, amount, self._memory):
-            record = records[number]
-            first = max(rows.start, min(self._memory, len(record) // 8))
-            inputs = record.inputs[max(first - 2 * self._memory, 0) : rows.stop]
-            start = rest(simulator, inputs[0], Box.around_zero(simulator.nx))
-            piece = record[first : rows.stop]
-            runs.append((piece, simulator.run(inputs, start).outputs[len(inputs) - len(piece) :]))
-        return [Comparison.of(self.definition, *run) for run in runs]
+    @property
+    def _rehearsed(self) -> int:
+        return len(self._parts.records) - len(self._result.problem.logged)
+
+    def _free_runs(
+        self, definition: Definition, weights: Weights, records: Sequence[Record], amount: int
+    ) -> list[Comparison]:
+        """Without the rows in which the guess that a record starts at rest has not yet been forgotten."""
+        runs, memory, comparisons = FreeRuns(definition, weights), self._result.memory, []
+        for number, rows in _pieces(records, amount, memory):
+            record = records[number][: rows.stop]
+            first = max(rows.start, min(memory + definition.taps.longest, len(record) // 8))
+            comparisons.append(
+                Comparison.of(definition, record[first:], runs.over(record, first, 2 * memory))
+            )
+        return comparisons
 
     def _sample(self, runs: Sequence[tuple[Record, Array]], amount: int) -> list[Comparison]:
-        pieces = _pieces([record for record, _ in runs], amount, self._memory)
-        return [Comparison.of(self.definition, runs[n][0][rows], runs[n][1][rows]) for n, rows in pieces]
+        pieces = _pieces([record for record, _ in runs], amount, self._result.memory)
+        return [Comparison.of(self._definition, runs[n][0][rows], runs[n][1][rows]) for n, rows in pieces]
 
 
 def _pieces(records: Sequence[Record], amount: int, memory: int) -> list[tuple[int, slice]]:

@@ -52,3 +52,18 @@ def at_one_level(inputs: Array) -> Mask:
 def jitters(inputs: Array) -> Mask:
     """Which look like a sensor's noise on a constant: they keep no level from one row to the next."""
     return np.diff(inputs, axis=0).var(axis=0) > inputs.var(axis=0)
+
+
+def monotonous(inputs: Array) -> Mask:
+    """Which are a straight line and one sine, to within a fifth of their deviation."""
+    u = inputs[:_MOST_ROWS] - inputs[:_MOST_ROWS].mean(axis=0)
+    k, size = np.arange(len(u)) / len(u), 16 * min(len(u), 2**13) + len(u)
+    line = np.column_stack([np.ones(len(u)), k])
+    peaks = np.abs(np.fft.rfft(u - line @ np.linalg.lstsq(line, u)[0], size, axis=0)).argmax(axis=0)
+    shares = []
+    for own, peak in zip(u.T, peaks, strict=True):
+        angle = 2 * np.pi * peak * len(u) / size * k
+        X = np.column_stack([line, np.sin(angle), np.cos(angle), k * np.sin(angle), k * np.cos(angle)])
+        shares.append((own - X @ np.linalg.lstsq(X, own)[0]).var() / own.var())
+    # A few steps can look like that too, but they move in few rows.
+    return (np.array(shares) < 0.04) & ((np.diff(u, axis=0) != 0).mean(axis=0) > 0.1)

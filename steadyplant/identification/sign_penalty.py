@@ -19,7 +19,7 @@ _MARGIN = 0.01
 
 
 @dataclass(frozen=True)
-class Twin:
+class SignPenalty:
     """For signs, its input is raised by a constant. For no effect, that input is played backwards."""
 
     input: int
@@ -33,19 +33,19 @@ class Twin:
         return changed
 
     def violation(self, difference: Tensor) -> Tensor:
-        """From the twin's outputs less the model's."""
+        """From the copy's outputs less the model's."""
         if not self.directions.any():
             return difference * _WEIGHT
         return relu(_MARGIN - difference * (self.directions / _RAISE)) * _WEIGHT
 
 
-def twins_of(
+def sign_penalties(
     gain_signs: Mapping[str, Mapping[str, Sign]], inputs: Sequence[str], outputs: Sequence[str]
-) -> list[Twin]:
+) -> list[SignPenalty]:
     groups: dict[tuple[int, bool], dict[int, float]] = {}
     for output, signs in gain_signs.items():
         for name, sign in signs.items():
             groups.setdefault((inputs.index(name), sign == "none"), {})[outputs.index(output)] = DIRECTIONS[
                 sign
             ]
-    return [Twin(j, list(group), np.array(list(group.values()))) for (j, _), group in groups.items()]
+    return [SignPenalty(j, list(group), np.array(list(group.values()))) for (j, _), group in groups.items()]

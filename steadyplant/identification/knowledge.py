@@ -1,4 +1,4 @@
-"""The part of a spec that shapes the loss."""
+"""What the user knows of the plant, which shapes the loss."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -25,7 +25,7 @@ class Inequality(Schema):
         return np.array([self.coefficients.get(name, 0.0) for name in outputs])
 
 
-class Wishes(Schema):
+class Knowledge(Schema):
     inequalities: list[Inequality] = Field([], max_length=64, description="Between outputs, as a loss term.")
     gain_signs: dict[str, dict[str, Sign]] = Field(
         {}, description="{OUTPUT: {INPUT: sign}} of steady-state gains. With none, it has no effect at all."

@@ -1,0 +1,1 @@
+"""Fitting the `process` family. Every training starts with it, for levels, noise and intervals."""

@@ -1,0 +1,208 @@
+"""A process model of all the outputs, from the search for its structure to its weights and its posterior."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from steadyplant.analysis.posterior import Posterior
+from steadyplant.base.arrays import Array, Mask, Weights
+from steadyplant.base.record import Record
+from steadyplant.families.family import as_part
+from steadyplant.families.process.equations import Process, Section
+from steadyplant.families.process.response import (
+    BENDS,
+    DELAY,
+    GAIN,
+    LOG_TIME,
+    PARAMETERS,
+    coefficients,
+    polynomial,
+)
+from steadyplant.identification.monitor import in_parallel
+from steadyplant.identification.process.estimate import Estimate
+from steadyplant.identification.process.rows import Prior, Rows, working_set
+from steadyplant.identification.process.sampling import sample
+from steadyplant.identification.process.structure import log_probability, swept
+
+_SWEEPS = 3
+_LEVEL_ODDS = -3.0
+"""The log odds that an output integrates, before the log is seen."""
+_BEATEN = 40.0
+"""A lead in log probability after which a hypothesis is given up."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """All signals are normalised."""
+
+    ranges: Array
+    """(2, inputs) of the curves."""
+    signs: Array
+    """(outputs, inputs), as in `Rows`."""
+    feedthrough: bool
+    curves: bool
+    threads: int
+    tick: Callable[[], bool]
+    """Called often. It says whether there is time left, and may raise to end the fit."""
+
+    def rows(self, records: Sequence[Record]) -> list[Rows]:
+        return Rows.of(records, self.ranges, self.signs, self.feedthrough)
+
+    def each(self, work: Callable[..., object], *items: Sequence[object]) -> list:
+        return in_parallel([partial(work, *own) for own in zip(*items, strict=True)], self.threads)
+
+
+@dataclass(frozen=True)
+class ProcessFit:
+    task: Task
+    estimates: list[Estimate]
+    """One for each output."""
+    block: int = 1
+    """How many samples each of their rows is the mean of."""
+
+    @classmethod
+    def search(
+        cls, task: Task, records: Sequence[Record], may_integrate: Mask, must: Mask
+    ) -> tuple[Self, Mask]:
+        """The fit, and which outputs look like levels. Those stay stable that may not integrate."""
+        records, block = working_set(records)
+        first = Prior.of(records)
+        rivals = [
+            [Estimate.empty(rows, first, kind) for kind in ([True] if level else [False, True])]
+            for rows, level in zip(task.rows(records), must, strict=True)
+        ]
+
+        def sweep(number: int, own: list[Estimate], may: bool) -> list[Estimate]:
+            own = [swept(e, task.curves and number > 0, number > 1, task.tick) for e in own]
+            best = max(map(_log_odds, own))
+            return [e for e in own if _log_odds(e) > best - _BEATEN or not (may or e.noise.integrating)]
+
+        for number in range(_SWEEPS):
+            rivals = task.each(partial(sweep, number), rivals, list(may_integrate))
+            likeliest = [max(own, key=_log_odds) for own in rivals]
+            if number + 1 < _SWEEPS:
+                priors = {kind: _learned(first, likeliest, kind) for kind in (False, True)}
+                rivals = [[e.changed(prior=priors[e.noise.integrating]) for e in own] for own in rivals]
+        chosen = [e if may else own[0] for e, own, may in zip(likeliest, rivals, may_integrate, strict=True)]
+        return cls(task, chosen, block), np.array([e.noise.integrating for e in likeliest])
+
+    @property
+    def integrating(self) -> Mask:
+        return np.array([estimate.noise.integrating for estimate in self.estimates])
+
+    @property
+    def unit_time(self) -> float:
+        """The samples over which a level changes by what its sections give."""
+        return self.estimates[0].prior.unit_time * self.block
+
+    @property
+    def memories(self) -> Array:
+        """(outputs,) the mean residence time of each one's paths, weighted by their gains, in samples."""
+        return self.block * np.array([estimate.memory for estimate in self.estimates])
+
+    def on(self, records: Sequence[Record], steps: int) -> Self:
+        """The same structure and noise model, with the parameters fitted to these records."""
+
+        def moved(estimate: Estimate, rows: Rows) -> Estimate:
+            prior, sections = estimate.prior.finer(self.block), _finer(estimate.sections, self.block)
+            estimate = replace(estimate, rows=rows, trusted=rows.measured, prior=prior, sections=sections)
+            if self.block > 1:
+                estimate = replace(
+                    estimate, noise=Estimate.empty(rows, prior, estimate.noise.integrating).noise
+                )
+                estimate = estimate.with_noise_fitted()
+            return estimate.without_spikes().refined(steps * self.task.tick())
+
+        return type(self)(self.task, self.task.each(moved, self.estimates, self.task.rows(records)))
+
+    def with_residuals(self, records: Sequence[Record]) -> Self:
+        """As if the plant were this model plus the outputs of these records, which another model has left."""
+        records, _ = working_set(records, self.block)
+
+        def changed(estimate: Estimate, own: Rows) -> Estimate:
+            estimate = replace(estimate, rows=own, trusted=own.measured)
+            rows = replace(own, output=2 * own.output - estimate.residual)
+            return replace(estimate, rows=rows).without_spikes().with_noise_fitted().refined(5)
+
+        return replace(self, estimates=self.task.each(changed, self.estimates, self.task.rows(records)))
+
+    def equations(self, asked: Process) -> tuple[Process, Weights]:
+        """For normalised signals, with a level's rate in its deviations per `unit_time`."""
+        outputs = np.repeat(np.arange(len(self.estimates)), [len(e.inputs) for e in self.estimates])
+        inputs = np.concatenate([e.inputs for e in self.estimates])
+        sections = _finer(np.concatenate([e.sections for e in self.estimates]), self.block)
+        if not len(sections):
+            outputs, inputs, sections = np.zeros(1, int), np.zeros(1, int), np.zeros((1, PARAMETERS))
+        order = np.lexsort((sections[:, DELAY], inputs, outputs))
+        outputs, inputs, sections = outputs[order], inputs[order], sections[order]
+        (lags, fraction), curved = (
+            np.divmod(sections[:, DELAY], 1),
+            np.abs(sections[:, BENDS]).sum(axis=1) > 0,
+        )
+        bent = [i for i, estimate in enumerate(self.estimates) if len(estimate.outer) > 1]
+        weights = dict(zip(("damping", "stiffness", "lead"), coefficients(sections), strict=True))
+        weights |= {"gain": sections[:, GAIN], "fraction": fraction}
+        weights["offset"] = np.array([estimate.outer[0] for estimate in self.estimates])
+        weights |= as_part(_curves(sections[curved, BENDS], self.task.ranges.T[inputs[curved]]), "input")
+        bends, spans = [self.estimates[i].bends for i in bent], [self.estimates[i].span for i in bent]
+        weights |= as_part(_curves(np.array(bends), np.array(spans)), "output")
+        places = zip(outputs.tolist(), inputs.tolist(), lags.tolist(), curved.tolist(), strict=True)
+        found = [Section(output=i, input=j, lag=int(lag), curved=c) for i, j, lag, c in places]
+        return asked.model_copy(update={"sections": found, "curved_outputs": bent or None}), weights
+
+    def posterior(self, shares: Array, seed: int) -> Posterior:
+        """`shares` (outputs,) of each response are taken to be beyond the family, and scatter its gains."""
+        task, rng = self.task, np.random.default_rng(seed)
+        draws = task.each(lambda estimate: sample(estimate, task.curves, seed, task.tick), self.estimates)
+        sections, bends = [], []
+        for estimate, own, share in zip(self.estimates, draws, shares, strict=True):
+            centre = np.pad(estimate.sections, ((0, len(own.inputs) - len(estimate.inputs)), (0, 0)))
+            own.sections[..., GAIN] *= 1 + np.hypot(share, 1e-3) * rng.normal(size=own.sections.shape[:2])
+            sections.append(_finer(np.concatenate([centre[None], own.sections]), self.block))
+            outer = np.vstack([estimate.outer, own.outer])[:, 1:]
+            bends.append(np.pad(outer, ((0, 0), (0, len(estimate.bends) - outer.shape[1]))))
+        return Posterior(
+            places=np.array([(i, j) for i, own in enumerate(draws) for j in own.inputs], float).reshape(
+                -1, 2
+            ),
+            sections=np.concatenate(sections, axis=1),
+            bends=np.stack(bends, axis=1),
+            ranges=task.ranges,
+            spans=np.array([estimate.span for estimate in self.estimates]).T,
+            scales=np.where(self.integrating, 1 / self.unit_time, 1.0)[:, None] * np.ones(task.signs.shape),
+        )
+
+
+def _log_odds(estimate: Estimate) -> float:
+    """An output that no input moves is no level, however it wanders."""
+    if estimate.noise.integrating and not len(estimate.inputs):
+        return log_probability(estimate) - 1e9
+    return log_probability(estimate) + _LEVEL_ODDS * estimate.noise.integrating
+
+
+def _learned(prior: Prior, estimates: Sequence[Estimate], integrating: bool) -> Prior:
+    """From the outputs of the same kind, since a level's lags are short beside those of a temperature."""
+    own = [estimate for estimate in estimates if estimate.noise.integrating == integrating]
+    if not own:
+        return prior
+    return prior.learned(
+        np.concatenate([e.sections for e in own]), np.concatenate([e.variances for e in own])
+    )
+
+
+def _finer(sections: Array, block: int) -> Array:
+    """From blocks of samples to samples."""
+    sections = sections.copy()
+    sections[..., LOG_TIME] += np.log(block)
+    sections[..., DELAY] *= block
+    return sections
+
+
+def _curves(bends: Array, ranges: Array) -> Weights:
+    if not len(bends):
+        return {}
+    curves = [polynomial(own, low, high) for own, (low, high) in zip(bends, ranges, strict=True)]
+    return {"curve": np.array(curves).T.copy(), "low": ranges[:, 0].copy(), "high": ranges[:, 1].copy()}

@@ -1,0 +1,44 @@
+"""What a parent model learned, as a record to train on beside a new log: the old log itself is not kept."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadyplant.analysis.equilibrium import Undelayed
+from steadyplant.analysis.posterior import Posterior
+from steadyplant.analysis.responses import settling_rows
+from steadyplant.analysis.steady import usual_inputs
+from steadyplant.analysis.uncertainty import posteriors_of
+from steadyplant.base.record import REHEARSED, Record
+from steadyplant.models.core import ModelCore
+
+_MOST_ROWS = 5000
+_FORGOTTEN = 0.05
+"""The share below which an ancestor's uncertainty is no longer carried along."""
+
+
+def rehearsal(parent: ModelCore, seed: int) -> list[Record]:
+    """The parent's answer to steps like its own log's, in as many rows. None if it has no log or is unfit."""
+    definition, report, rng = parent.definition, parent.report, np.random.default_rng(seed)
+    if report.data is None or report.fitness.verdict == "unfit":
+        return []
+    rows, usual = min(report.training.get("rows", report.data.samples), _MOST_ROWS), usual_inputs(parent)
+    hold = max(min(settling_rows(Undelayed(parent).at(usual), rows) // 4, rows // 20), 2)
+    inputs = np.empty((rows, len(usual)))
+    for j, name in enumerate(definition.inputs):
+        levels = np.repeat(rng.uniform(*report.data_range[name], rows), rng.integers(1, 2 * hold, rows))
+        inputs[:, j] = levels[:rows]
+    outputs = parent.run(inputs, parent.rest(inputs[0])).outputs
+    return [Record(np.arange(rows) * definition.sample_time, inputs, outputs, REHEARSED)] * bool(
+        np.isfinite(outputs).all()
+    )
+
+
+def inherited(parent: ModelCore, records: list[Record]) -> list[Posterior]:
+    """The parent's errors pass on to each path, by the share of its input's moves that was rehearsed."""
+    moves = np.array([len(record) * record.inputs.var(axis=0) for record in records])
+    shares = moves[[record.run == REHEARSED for record in records]].sum(axis=0) / moves.sum(axis=0)
+    if not shares.any():
+        return []
+    kept = [replace(posterior, scales=posterior.scales * shares) for posterior in posteriors_of(parent)]
+    return kept[:1] + [own for own in kept[1:] if (own.scales / kept[0].scales).max() > _FORGOTTEN]
