@@ -22,7 +22,7 @@ _BRACKETED = re.compile(r"(.*?)\s*(?:\[([^\[\]]*)\]|[(\uff08]([^()]*)[)\uff09])"
 
 def plain(name: str) -> str:
     """The name without case and stray spaces."""
-    return " ".join(name.casefold().split())
+    return " ".join(normalize("NFC", name).casefold().split())
 
 
 def is_unit(text: str) -> bool:

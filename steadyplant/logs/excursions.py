@@ -70,6 +70,9 @@ def find_excursions(values: Array, time: Array, runs: Indices, is_input: bool) -
     if not groups:
         return []
     low, high = values[ordinary].min(), values[ordinary].max()
+    # Short steps of a test widen the range a little, and many spikes a lot.
+    near = bulk[np.abs(bulk - bulk.clip(low, high)) < high - low]
+    low, high = near.min(initial=low), near.max(initial=high)
     leap = steps[ordinary[1:] & ordinary[:-1] & (np.diff(runs) == 0)].max(initial=0)
     # A coarse sensor flickers by one count.
     margin = max(0.25 * (high - low), 0 if is_input else 1.5 * steps[steps > 0].min())

@@ -12,7 +12,7 @@ from steadyplant.base.names import find_name
 from steadyplant.errors import InputError
 from steadyplant.logs import limits
 from steadyplant.logs.advice import Remedy, UnsettledError
-from steadyplant.logs.cells import SEPARATORS, STATE, VALUES, Kind, kind_of, split
+from steadyplant.logs.cells import SEPARATORS, STATE, VALUES, Kind, split
 from steadyplant.logs.dialect import Dialect, Line, sniff
 from steadyplant.logs.header import Header, read_header
 from steadyplant.logs.options import ReadOptions
@@ -115,23 +115,23 @@ def _body(text: bytes, dialect: Dialect, notes: list[str]) -> memoryview:
 def _cut_number(tail: bytes, dialect: Dialect, notes: list[str]) -> int:
     """The bytes to drop from a file without a last line end, if it was copied in the middle of a number."""
     lines = tail.decode(errors="replace").split("\n")[-_TAIL_LINES:]
-    *above, last = [(split(line, dialect.separator) or [""])[-1] for line in lines]
-    above = [cell for cell in above if kind_of(cell) is Kind.NUMBER]
-    if not (
-        above and re.fullmatch(r"[-+]?[\d.,]*(?:[eE][-+]?\d*)?", last) and last and lines[-1].endswith(last)
-    ):
+    cells = [(split(line, dialect.separator) or [""])[-1] for line in lines]
+    *above, last = [re.fullmatch(r"[-+]?(\d*)([.,]?[\deE+-]*)", cell) if cell else None for cell in cells]
+    numbers = [number for number in above if number]
+    if not (last and numbers and lines[-1].endswith(last[0])):
         return 0
-    if len(last.lstrip("+-")) >= min(len(cell.lstrip("+-")) for cell in above):
-        whole = {len(cell.partition(dialect.decimal)[2]) for cell in above}
-        if len(whole) > 1 or len(last.partition(dialect.decimal)[2]) >= min(whole):
-            return 0
-    # A few rows that were typed by hand prove no way of writing numbers.
-    certain = len(above) >= 20
+    # Either all numbers have so many decimals, or this one lacks whole digits as well as its decimals.
+    decimals = {len(number[2]) for number in numbers}
+    fixed = len(decimals) == 1 and len(last[2]) < min(decimals)
+    if not (fixed or (not last[2] and len(last[1]) < min(len(number[1]) for number in numbers))):
+        return 0
+    # A few rows prove no way of writing numbers, and whole numbers may count down from 10 to 9.
+    certain = len(numbers) >= 20 and (max(decimals) > 0 or 2 * float(last[1] or 0) < float(numbers[-1][1]))
     notes.append(
-        f"The file ends in {last!r}, with fewer digits than the numbers above it, and may be cut short. "
+        f"The file ends in {last[0]!r}, with fewer digits than the numbers above it, and may be cut short. "
         f"That value is {'left out' if certain else 'kept'}."
     )
-    return len(last) * certain
+    return len(last[0]) * certain
 
 
 def _data_rows(

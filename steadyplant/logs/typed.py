@@ -9,7 +9,6 @@ from typing import cast
 import numpy as np
 import polars as pl
 import polars.selectors as cs
-from scipy.io import matlab
 
 from steadyplant.base.frames import to_frame
 from steadyplant.base.names import listing, match_names
@@ -87,6 +86,8 @@ def _collected(query: pl.LazyFrame) -> pl.DataFrame:
 
 def from_matlab(data: bytes, options: ReadOptions, notes: list[str]) -> Table:
     """The vectors and matrices of one length. A scalar `Ts`, `dt` or `fs` gives the sample time."""
+    from scipy.io import matlab  # Slow to import, and seldom needed.
+
     try:
         listed = isolated(matlab.whosmat, BytesIO(data))
         shapes = {name: shape for name, shape, kind in listed if kind in _ARRAYS and len(shape) == 2}

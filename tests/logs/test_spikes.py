@@ -85,3 +85,13 @@ def test_the_user_can_keep_all_spikes_or_one():
     np.testing.assert_array_equal(
         used(u, y, keep=[{"start": 301, "end": 302}])[1], with_values(y, 600, np.nan)
     )
+
+
+def test_a_long_log_with_many_spikes_and_an_input_that_does_nothing():
+    rng, rows = np.random.default_rng(1), 30_000
+    columns = {"u": steps(rng, rows), "idle": steps(rng, rows)}
+    columns["y"] = lag(columns["u"]) + rng.normal(0, 0.1, rows)
+    for values in columns.values():
+        values[rng.choice(rows, 60, replace=False)] = 10 ** rng.uniform(2.1, 4, 60)
+    usage = prepared(as_log(columns), inputs=["u", "idle"]).usage
+    assert (usage.spike_rows, len(usage.spikes)) == ({"u": 60, "idle": 60, "y": 60}, 100)
