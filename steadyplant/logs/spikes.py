@@ -129,9 +129,7 @@ class _Prediction:
         pulses = logged - bridged
         # The more of the input's movement the pulses are, the more freely its coefficients can fit noise.
         moves, own = (np.linalg.norm(np.diff(x[:, column])) for x in (logged, pulses))
-        by_chance = (own / moves if own < moves else 1) * chdtri(
-            self.lags * len(self.measured), _CHANCE
-        )
+        by_chance = (own / moves if own < moves else 1) * chdtri(self.lags * len(self.measured), _CHANCE)
         # A plant that saturates answers only part of a pulse.
         if any(self._log_ratio(spikes, bridged + part * pulses) > by_chance for part in (1, 1 / 3)):
             return without
