@@ -77,10 +77,12 @@ class Shape:
 
     def fits(self, line: Line) -> bool:
         pairs = list(zip(self.kinds, line.kinds, strict=False))
-        # Beside a tag's name, the value may be a word.
-        tagged = Kind.WORD in self.kinds and len(line.cells) == len(self.kinds) and line.values
-        if tagged and [pair for pair in pairs if pair[0] is not pair[1]] == [(Kind.NUMBER, Kind.WORD)]:
-            return True
+        # After a tag's name, the value may be a word.
+        odd = [i for i, (usual, found) in enumerate(pairs) if usual is not found]
+        if len(odd) == 1 and line.values and len(line.cells) == len(self.kinds):
+            tagged = Kind.WORD in self.kinds[: odd[0]]
+            if tagged and pairs[odd[0]] == (Kind.NUMBER, Kind.WORD):
+                return True
         if any(found is Kind.WORD and usual is not Kind.WORD for usual, found in pairs[: self.lead + 1]):
             return False
         if self.kinds[self.lead] is Kind.STAMP:

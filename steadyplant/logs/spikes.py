@@ -81,7 +81,7 @@ def _trials(
     groups: list[list[Indices]], signals: Array, bridged: Array, inputs: int
 ) -> list[tuple[int, Indices]]:
     """The column and rows of each set of excursions that could be real."""
-    trials = []
+    trials: list[tuple[int, Indices]] = []
     for column, own in enumerate(groups):
         rest, lower = bridged[:, column], np.zeros(0, int)
         bulk = np.ptp(np.quantile(rest, [0.05, 0.95]))
