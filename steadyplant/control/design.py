@@ -112,7 +112,7 @@ def design(model: ModelCore, spec: ControllerSpec, mismatch: Mapping[str, tuple[
     disturbances = distinct(match_names(spec.disturbances, inputs, "input"), "disturbance")
     manipulated = [name for name in inputs if name not in disturbances]
     if not manipulated:
-        raise InputError("Every input is listed as a disturbance. Leave at least one for the controller.")
+        raise InputError("Every input is listed in `disturbances`. Leave at least one for the controller.")
     behaviour, (certified, margins) = Behaviour.of(model), room_for_errors(model, spec.error_bounds, mismatch)
     usual = Box(*np.clip([behaviour.usual.low, behaviour.usual.high], certified.low, certified.high))
     settings = Settings.usual(model, manipulated, certified, margins, usual).changed(spec)
@@ -137,8 +137,7 @@ def design(model: ModelCore, spec: ControllerSpec, mismatch: Mapping[str, tuple[
     blocking = Blocking(behaviour, moved, moves, moves + max(dead_time.values()) + tail)
     noise = sensor_noise(model)
     noise = _ASSUMED_NOISE * behaviour.output_span if noise is None else noise
-    poles = tuning.load_poles(behaviour, settings, spec)
-    loop = LinearLoop(blocking, settings.output_weights, poles, uncertain, uncertainty)
+    loop = LinearLoop(blocking, settings.output_weights, uncertain, uncertainty)
     tuned = tuning.tune(loop, settings, spec, noise / behaviour.output_span)
 
     terminal, hard = Terminal(model.rates), spec.error_bounds is not None

@@ -1,7 +1,7 @@
 """The loop in the frequency domain, while no limit binds and every output has a set point.
 
 The controller sees only the residual e, so it is a linear map u = -Q e. On a plant G + E, with G the model,
-e = E u + loads. That loop is stable if no eigenvalue of Q E has a real part below -1 at any frequency. Its
+e = E u + loads. That loop is stable if det(I + Q E) makes no turn about 0 over all frequencies. Its
 sensitivity is (I + Q E)^-1 (I - Q G). The margin is one over the largest eigenvalue of that: how near the
 Nyquist curves come to the point of instability, on the worst of the plants allowed for. All is in spans.
 """
@@ -30,18 +30,18 @@ _LEVEL_FIRST = 1e4
 
 @dataclass(frozen=True)
 class Regulator:
-    """(frequencies, manipulated, ny) twice: from each bias and each slope to minus the inputs."""
+    """From each bias and each slope to minus the inputs, both (frequencies, manipulated, ny)."""
 
     from_bias: Array
     from_slope: Array
+    pole: Array
+    """(ny,) of the load filter."""
 
 
 @dataclass(frozen=True)
 class LinearLoop:
     blocking: Blocking
     output_weights: Array
-    pole: Array
-    """Of the load filter."""
     uncertain: Uncertain
     uncertainty: Uncertainty | None
 
@@ -49,8 +49,8 @@ class LinearLoop:
     def omega(self) -> Array:
         """Radians per sample. The first stands for the steady state."""
         behaviour, many = self.blocking.behaviour, len(self.blocking.manipulated) > 10
-        slowest = 0.05 / behaviour.delay[behaviour.effect > 0].max(initial=1.0)
-        return np.r_[1e-3 / self.blocking.length, np.geomspace(slowest, np.pi, 28 if many else 60)]
+        slowest = 0.01 / behaviour.delay[behaviour.effect > 0].max(initial=1.0)
+        return np.r_[1e-3 / self.blocking.length, np.geomspace(slowest, np.pi, 32 if many else 64)]
 
     def model_at(self, omega: Array) -> Array:
         """(frequencies, ny, manipulated): from the input to the next measurement."""
@@ -119,9 +119,9 @@ class LinearLoop:
         inputs = -inverse * behaviour.output_span / behaviour.steady_span
         return inputs, ~behaviour.level[:, None] * (gain @ inputs + np.eye(len(gain)))
 
-    def regulator(self, move_weights: Array, pull: Array) -> Regulator:
+    def regulator(self, move_weights: Array, pull: Array, pole: Array) -> Regulator:
         """The first move of the plan's least-squares solution, with the loop through past inputs closed."""
-        blocking, n, ny = self.blocking, len(move_weights), len(self.pole)
+        blocking, n, ny = self.blocking, len(move_weights), len(pole)
         weighted, gram = self._weighted
         hessian = gram[:-n, :-n] + blocking.input_hessian(move_weights, pull)
         first = np.linalg.solve(hessian, np.eye(len(hessian), n)).T
@@ -130,7 +130,7 @@ class LinearLoop:
         ties += np.kron(blocking.basis.sum(axis=0)[:, None], np.diag(pull))
         on_target = first @ (gram[:-n, -n:] - ties)
 
-        by_row, plain = on_errors.reshape(n, -1, ny), LoadFilter(self.pole, np.zeros(ny))
+        by_row, plain = on_errors.reshape(n, -1, ny), LoadFilter(pole, np.zeros(ny))
         on_bias = by_row.sum(axis=1)
         on_slope = (by_row * plain.growth(blocking.length)[blocking.rows]).sum(axis=1)
         on_lasting = on_target @ self._targets[0] - on_bias @ self._targets[1]
@@ -140,11 +140,11 @@ class LinearLoop:
         back = np.exp(-1j * self.omega)[:, None, None]
         past = (on_errors @ self._free_response.view(float)).view(complex).reshape(n, -1, n).swapaxes(0, 1)
         closed = np.linalg.inv((1 - back) * np.eye(n) + past - back * on_target)
-        return Regulator(closed @ on_bias, closed @ on_slope)
+        return Regulator(closed @ on_bias, closed @ on_slope, pole)
 
     def controller(self, regulator: Regulator, gains: Array) -> Array:
         """Q (frequencies, manipulated, ny), for these gains of the load filter."""
-        bias, slope = LoadFilter(self.pole, gains).frequency_response(self.omega)
+        bias, slope = LoadFilter(regulator.pole, gains).frequency_response(self.omega)
         return regulator.from_bias * bias[:, None] + regulator.from_slope * slope[:, None]
 
     def margin(self, Q: Array, enough: float = 0.0) -> float:
@@ -153,9 +153,13 @@ class LinearLoop:
         wide = Q.shape[1] > Q.shape[2]
         strayed, closed = (self._errors @ Q, model @ Q) if wide else (Q @ self._errors, Q @ model)
         identity = np.eye(closed.shape[1])
-        sensitivity = np.linalg.solve(identity + strayed, identity - closed)
-        margin = 1 / np.abs(np.linalg.eigvals(sensitivity)).max(initial=1.0)
-        return margin if margin < enough or np.linalg.eigvals(strayed).real.min() > -1 else 0.0
+        inverse = np.linalg.inv(identity + strayed)
+        margin = 1 / np.abs(np.linalg.eigvals(inverse @ (identity - closed))).max(initial=1.0)
+        if margin < enough:
+            return margin
+        # From one frequency to the next, the determinant of a large matrix may turn by more than a half.
+        turns = np.angle(np.linalg.eigvals(inverse[:, :-1] @ (identity + strayed[:, 1:]))).sum(axis=(1, 2))
+        return margin if (np.abs(turns) < np.pi / 2).all() else 0.0
 
     def noise_gains(self, Q: Array) -> tuple[Array, Array]:
         """(manipulated, ny) twice: the deviation of the inputs, and of their moves, for white noise of 1."""

@@ -84,7 +84,9 @@ class _Search:
             none = Region(self._J[:0], gradient[:0], gradient[:0])
             self._improve("costs", _COST_DAMPING, gradient / unit, none, unit)
 
-    def _improve(self, objective: Objective, damping: float, gradient: Array, slack: Region, unit: float) -> None:
+    def _improve(
+        self, objective: Objective, damping: float, gradient: Array, slack: Region, unit: float
+    ) -> None:
         if self._fixed.any():
             _, sizes, axes = np.linalg.svd(self._J[self._fixed] @ self._directions)
             self._directions = self._directions @ axes[(sizes > _INDEPENDENT).sum() :].T

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cached_property
 from typing import Any
 
@@ -118,7 +119,7 @@ class Settings:
         least, most = self.certified.low[place], self.certified.high[place]
         if low < least or high > most:
             raise InputError(
-                f"The limits [{low}, {high}] of {name!r} leave its certified range, [{least}, {most}]. "
+                f"The limits [{low}, {high}] of {name!r} leave its certified range, {_inwards(least, most)}. "
                 "Narrow them, or recertify the model for a wider range."
             )
         return low, high
@@ -142,3 +143,9 @@ def _with(values: Array, names: list[str], given: Mapping[str, Any]) -> Array:
     for name, value in given.items():
         values[..., names.index(name)] = value
     return values
+
+
+def _inwards(low: float, high: float) -> str:
+    """To six digits, such that what is printed is accepted."""
+    ends = zip((low, high), (ROUND_CEILING, ROUND_FLOOR), strict=True)
+    return str([float(Context(6, rounding).create_decimal(repr(float(end)))) for end, rounding in ends])

@@ -28,6 +28,7 @@ from steadyplant.stability.intervals import Box
 
 MAX_VALUES = 2_000_000
 """Steps times signals times plants."""
+_NO_BASELINE = "There is no baseline: no output has a set point, or no PI settings damp the loops."
 _AT_REST = 0.1
 """The last share of a trial, over which the offset is taken."""
 
@@ -172,7 +173,7 @@ class Trial:
         offsets = by_name(scenario.offsets, names + design.outputs, "signal")
         deviations = table(by_name(scenario.noise, design.outputs, "output"), design.outputs, steps)
         if (deviations < 0).any():
-            raise InputError("A noise is negative. Give its standard deviation, from 0 up.")
+            raise InputError("A `noise` is negative. Give its standard deviation, from 0 up.")
         return cls(
             controller=controller,
             plant=plant,
@@ -217,7 +218,7 @@ class Trial:
             statuses=Counter(statuses),
             median_step_seconds=np.median([step.seconds for step in taken[0]]),
             draws=drawn,
-            notes=_notes(taken[0]),
+            notes=_notes(taken[0]) + [_NO_BASELINE] * (self.scenario.baseline and not self._baseline),
         )
         return trajectories, scores
 

@@ -4,7 +4,9 @@ Each input's moves and each output's filter get a bandwidth in inverse proportio
 time. One factor, the pace, scales them all, and is found by bisection on the margin.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from steadyplant.base.arrays import Array
 from steadyplant.control.behaviour import Behaviour
 from steadyplant.control.margin import LinearLoop, Regulator
 from steadyplant.control.settings import Settings
-from steadyplant.control.spec import ControllerSpec
+from steadyplant.control.spec import MAX_TAIL, ControllerSpec
 
 MARGIN = 0.3
 """About what a PI loop by the SIMC rules keeps, on a plant with the errors that are allowed for."""
@@ -49,16 +51,6 @@ def typical(behaviour: Behaviour, settings: Settings, of_paths: Array) -> tuple[
     return np.average(of_paths, axis=1, weights=weights), np.average(of_paths, axis=0, weights=weights)
 
 
-def load_poles(behaviour: Behaviour, settings: Settings, spec: ControllerSpec) -> Array:
-    """A load is expected to go on growing for the output's time constant.
-
-    On a plant with a long lag and little dead time, so distant a forecast would be mostly noise.
-    """
-    lag, delay = (typical(behaviour, settings, part)[0] for part in (behaviour.lag, behaviour.delay))
-    lag = np.minimum(lag, _FARTHEST * (delay + 2)) * (spec.observer == "auto")
-    return np.where(behaviour.level, 1.0, lag / (lag + 1))
-
-
 def pull(behaviour: Behaviour, settings: Settings) -> Array:
     """(nu,) times the move weights, on the distance from the target: it is reached in a response time."""
     return 1 / typical(behaviour, settings, behaviour.lag + 2 * behaviour.delay)[1] ** 2
@@ -76,47 +68,92 @@ def lighter(move_weights: Array, speed: float) -> Array:
 
 def tune(loop: LinearLoop, settings: Settings, spec: ControllerSpec, noise: Array) -> Tuning:
     """`noise` is (ny,), in spans. Move weights and a `bias_gain` that the spec gives are kept."""
-    behaviour, moved = loop.blocking.behaviour, loop.blocking.manipulated
-    output_delay, input_delay = typical(behaviour, settings, behaviour.delay)
-    pulls = pull(behaviour, settings)[moved] * settings.optimises
-    lag = typical(behaviour, settings, np.where(behaviour.level[:, None], 1e3, behaviour.lag))[1][moved]
-    bandwidth = np.maximum(
-        _PER_DELAY / (input_delay[moved] + 1), _PER_LAG / (lag + 1 + input_delay[moved] / 4)
-    )
-    given = settings.move_weights[moved]
+    behaviour = loop.blocking.behaviour
+    lag, delay = (typical(behaviour, settings, part)[0] for part in (behaviour.lag, behaviour.delay))
+    search = _Search(loop, settings, spec, noise, lag, delay)
+    found = search.fastest()
+    if found.pace < _USUAL_PACE and len(delay) > 1:
+        # An ill-conditioned plant magnifies the differences between its loops, so they are made alike.
+        alike = replace(search, lag=np.full(len(lag), lag.mean()), delay=np.full(len(lag), delay.mean()))
+        found = max(
+            found, alike.fastest(), key=lambda own: (min(own.margin, MARGIN), np.log(own.gains).sum())
+        )
 
-    def chosen(weights: Array, gains: Array) -> tuple[Regulator, Array, Array]:
+    weights, gains = _rounded(lighter(found.weights, spec.speed)), _rounded(faster(found.gains, spec.speed))
+    regulator, weights, gains = search.with_given(weights, gains, found.pole)
+    Q, move_weights = loop.controller(regulator, gains), np.ones(len(settings.moved))
+    move_weights[loop.blocking.manipulated] = weights
+    return Tuning(move_weights, found.pole, gains, delay, loop.margin(Q), loop.noise_gains(Q)[0])
+
+
+class _Candidate(NamedTuple):
+    pace: float
+    weights: Array
+    pole: Array
+    gains: Array
+    margin: float
+
+
+@dataclass(frozen=True)
+class _Search:
+    loop: LinearLoop
+    settings: Settings
+    spec: ControllerSpec
+    noise: Array
+    lag: Array
+    delay: Array
+    """Both are (ny,)."""
+
+    def fastest(self) -> _Candidate:
+        """That has the margin. Where the model's own error rules that out, most of what can be had."""
+        slow, fast = _PACES
+        best = self._at(slow, enough=0.0)
+        wanted = min(MARGIN, 0.8 * best.margin)
+        for _ in range(_BISECTIONS if wanted else 0):
+            if (tried := self._at((slow * fast) ** 0.5, wanted)).margin >= wanted:
+                slow, best = tried.pace, tried
+            else:
+                fast = tried.pace
+        return best
+
+    def with_given(self, weights: Array, gains: Array, pole: Array) -> tuple[Regulator, Array, Array]:
+        settings, blocking = self.settings, self.loop.blocking
+        given = settings.move_weights[blocking.manipulated]
         weights = np.where(np.isnan(given), weights, given)
-        gains = np.full(len(gains), min(spec.bias_gain, MOST_GAIN)) if spec.bias_gain else gains
-        return loop.regulator(weights, pulls * weights), weights, gains
+        if self.spec.bias_gain:
+            gains = np.full(len(gains), min(self.spec.bias_gain, MOST_GAIN))
+        pulls = pull(blocking.behaviour, settings)[blocking.manipulated] * settings.optimises
+        return self.loop.regulator(weights, pulls * weights, pole), weights, gains
 
-    def at(pace: float) -> tuple[Array, Array, bool]:
+    @cached_property
+    def _pole(self) -> Array:
+        """A load is expected to go on growing for the output's time constant."""
+        lag = np.minimum(self.lag, _FARTHEST * (self.delay + 2)) * (self.spec.observer == "auto")
+        return np.where(self.loop.blocking.behaviour.level, 1.0, lag / (lag + 1))
+
+    @cached_property
+    def _bandwidth(self) -> Array:
+        """Of each manipulated input's moves, in radians per sample."""
+        behaviour, moved = self.loop.blocking.behaviour, self.loop.blocking.manipulated
+        lags = np.where(behaviour.level[:, None], MAX_TAIL, behaviour.lag)
+        lag, delay = (typical(behaviour, self.settings, part)[1][moved] for part in (lags, behaviour.delay))
+        return np.maximum(_PER_DELAY / (delay + 1), _PER_LAG / (lag + 1 + delay / 4))
+
+    def _at(self, pace: float, enough: float) -> _Candidate:
+        loop, output_weights = self.loop, self.settings.output_weights
+        omega = np.minimum(min(pace / _USUAL_PACE, 1.0) ** 0.5 * self._bandwidth, 2.0)
         # A move at the bandwidth costs as much as the error that it removes.
-        omega = np.minimum(min(pace / _USUAL_PACE, 1.0) ** 0.5 * bandwidth, 2.0)
-        response = np.abs(np.einsum("jij->ij", loop.model_at(omega))) ** 2
-        weights = np.maximum(settings.output_weights @ response, 1e-8 * settings.output_weights.max())
-        regulator, weights, gains = chosen(weights / omega**2, 1 - np.exp(-pace * 2 / output_delay))
-        for _ in range(0 if spec.bias_gain else 4):
-            shares = loop.noise_gains(loop.controller(regulator, gains))[1] * noise / NOISE
+        effect = output_weights @ np.abs(np.einsum("jij->ij", loop.model_at(omega))) ** 2
+        weights = np.maximum(effect, 1e-8 * output_weights.max()) / omega**2
+        regulator, weights, gains = self.with_given(weights, 1 - np.exp(-2 * pace / self.delay), self._pole)
+        for _ in range(0 if self.spec.bias_gain else 4):
+            shares = loop.noise_gains(loop.controller(regulator, gains))[1] * self.noise / NOISE
             # Each output answers for the inputs that its own noise moves.
             excess = np.sqrt(shares * np.linalg.norm(shares, axis=1, keepdims=True)).max(axis=0)
             gains = gains / np.maximum(excess, 1.0) ** 0.7
-        return weights, gains, loop.margin(loop.controller(regulator, gains), MARGIN) >= MARGIN
-
-    slow, fast = _PACES
-    weights, gains, safe = at(fast)
-    if not safe:
-        for _ in range(_BISECTIONS):
-            middle = (slow * fast) ** 0.5
-            slow, fast = (middle, fast) if at(middle)[2] else (slow, middle)
-        weights, gains, _ = at(slow)
-
-    regulator, weights, gains = chosen(
-        _rounded(lighter(weights, spec.speed)), _rounded(faster(gains, spec.speed))
-    )
-    Q, move_weights = loop.controller(regulator, gains), np.ones(len(settings.moved))
-    move_weights[moved] = weights
-    return Tuning(move_weights, loop.pole, gains, output_delay, loop.margin(Q), loop.noise_gains(Q)[0])
+        return _Candidate(
+            pace, weights, self._pole, gains, loop.margin(loop.controller(regulator, gains), enough)
+        )
 
 
 def _rounded(numbers: Array) -> Array:
