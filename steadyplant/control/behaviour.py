@@ -14,7 +14,7 @@ from steadyplant.models.core import ModelCore
 from steadyplant.stability.intervals import Box
 
 MAX_RESPONSE = 20_000_000
-"""Samples of settling times outputs times inputs."""
+"""Predicted samples times outputs times inputs."""
 _SURVEYED = 32
 _SETTLED = 0.002
 """Of a step response's peak."""
@@ -54,11 +54,7 @@ class Behaviour:
         survey = [middle, *others]
 
         rows = min(max(point.settling_samples(_SETTLED, span) for point in survey[:4]) + 1, MAX_TAIL)
-        if rows * middle.gain.size > MAX_RESPONSE:
-            raise LimitError(
-                f"The model takes {rows:,} samples to settle, and for so many signals a controller allows "
-                f"{MAX_RESPONSE // middle.gain.size:,}. Train it at a longer sample time."
-            )
+        require_room(rows, middle.gain.size, "The model settles in", "Train it at a longer sample time")
         steps = np.stack([_step(middle, j, span[j], rows, linear) for j in range(len(low))], axis=2)
 
         level = np.isin(np.arange(len(definition.outputs)), definition.levels)
@@ -138,6 +134,14 @@ class Behaviour:
         ]
         changes = [np.abs(np.log(sizes(a) / sizes(b))) for a, b in zip(points, nearer, strict=True)]
         return np.minimum(np.exp(np.quantile(changes, 0.75, axis=0)), _MOST_CURVATURE)
+
+
+def require_room(samples: int, paths: int, what: str, remedy: str) -> None:
+    if samples * paths > MAX_RESPONSE:
+        raise LimitError(
+            f"{what} {samples:,} samples, and for so many signals a controller allows "
+            f"{MAX_RESPONSE // paths:,}. {remedy}."
+        )
 
 
 def _positive(spans: Array) -> Array:

@@ -59,7 +59,7 @@ class Blocking:
         behaviour, samples = self.behaviour, np.arange(self.length)
         count = int(np.clip(_PREDICTIONS // len(behaviour.level), *_ROWS))
         silence = behaviour.silence[:, self.manipulated][behaviour.effect[:, self.manipulated] > 1e-9]
-        starts = np.bincount(silence, minlength=self.length)[: self.length]
+        starts = np.bincount(silence, minlength=1)
         density = np.convolve(starts, 1 / (samples + 5))[: self.length] + 1e-12
         # No sample is judged twice, so what the densest cannot take goes to the others.
         for _ in range(10):

@@ -64,7 +64,8 @@ class Controller:
 
     @np.errstate(all="ignore")
     def step(self, request: StepRequest) -> Step:
-        deadline = time.perf_counter() + (request.time_limit or self.design.time_limit)
+        allowed = request.time_limit or self.design.time_limit
+        deadline = time.perf_counter() + allowed
         asked = demand.read(request, self.design, self._parts.settings)
         if request.state is None:
             last = self._estimator.first(asked)
@@ -82,7 +83,7 @@ class Controller:
         lasting = estimate.filter.lasting(loads.bias, loads.slope)
         to_come = loads.bias + loads.slope * estimate.filter.growth(self._parts.blocking.length)
 
-        target = self._target(carried, asked, lasting, needed, deadline)
+        target = self._target(carried, asked, lasting, needed, deadline - allowed / 2)
         problem = self._problem(carried, asked, lasting, to_come, target)
         found = self._plan(problem, carried, deadline)
         plan, guaranteed = (
@@ -208,7 +209,10 @@ class Controller:
     def _plan(self, problem: PlanProblem, last: Carried, deadline: float) -> Descent:
         """A new plan if it is the cheaper, and else the last one, shifted."""
         free, moves = problem.shape.free, self._parts.blocking.moves
+        began = time.perf_counter()
         shifted = problem.plan(lengthened(last.plan, moves + 1)[1:, free])
+        # What follows the solver's last look at the clock takes about as long as three such simulations.
+        deadline -= 3 * (time.perf_counter() - began)
         if not len(free):
             return Descent(shifted, "ok", 0)
         found = problem.descend(shifted, deadline)

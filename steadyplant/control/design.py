@@ -12,7 +12,7 @@ from steadyplant.base.names import listing, match_names
 from steadyplant.base.schema import Range, Schema
 from steadyplant.base.signals import by_name, distinct
 from steadyplant.control import tuning
-from steadyplant.control.behaviour import Behaviour
+from steadyplant.control.behaviour import Behaviour, require_room
 from steadyplant.control.blocking import Blocking
 from steadyplant.control.guarantee import Guarantees, guarantees, room_for_errors
 from steadyplant.control.margin import LinearLoop
@@ -135,6 +135,7 @@ def design(model: ModelCore, spec: ControllerSpec, mismatch: Mapping[str, tuple[
     # A later move would show only after the horizon.
     moves = horizon - min(dead_time.values())
     blocking = Blocking(behaviour, moved, moves, moves + max(dead_time.values()) + tail)
+    require_room(blocking.length, behaviour.gain.size, "The horizon and the tail are", "Shorten them")
     noise = sensor_noise(model)
     noise = _ASSUMED_NOISE * behaviour.output_span if noise is None else noise
     loop = LinearLoop(blocking, settings.output_weights, uncertain, uncertainty)

@@ -210,18 +210,28 @@ class Estimator:
         ends[2] = np.where(anywhere, np.where(moved, limits.high, usual.high), before)
         high = np.max(ends, axis=0) + room
 
-        values = np.where(moved, asked.applied, asked.forecast[0])
+        values, sizes = (
+            np.where(moved, asked.applied, asked.forecast[0]),
+            np.maximum(span, limits.high - limits.low),
+        )
         plausible = (low <= values) & (values <= high)
-        feeds, doubts = [Feed(*fields) for fields in last.feeds.T.tolist()], {}
-        names, sizes = self.model.definition.inputs, np.maximum(span, limits.high - limits.low)
+        feeds, names = [Feed(*fields) for fields in last.feeds.T.tolist()], self.model.definition.inputs
+        doubts: dict[str, Doubt] = {}
+        forecast = asked.forecast.copy()
         cases = zip(values.tolist(), expected.tolist(), plausible.tolist(), sizes.tolist(), strict=True)
         for j, (feed, case) in enumerate(zip(feeds, cases, strict=True)):
             if doubt := feed.take(*case):
                 doubts[names[j]], values[j] = doubt, expected[j]
-        sound = (low <= asked.applied) & (asked.applied <= high)
-        applied = np.where(moved, values, np.where(sound, asked.applied, expected))
-        forecast = np.where(np.isnan(asked.forecast), values, asked.forecast)
-        if doubts:
-            forecast = np.where(~moved & np.isin(names, list(doubts)), values, forecast)
+        applied = values
+        if not moved.all():
+            # A disturbance comes up to three times: as it was applied, as it is now, and as it is forecast.
+            stray = ~moved & ((asked.applied < low) | (asked.applied > high))
+            absurd = ~moved & (np.abs(forecast - values) > ABSURD * sizes).any(axis=0)
+            forecast[:, absurd | ~moved & [name in doubts for name in names]] = np.nan
+            applied = np.where(
+                moved, values, np.where(stray | np.isnan(asked.applied), expected, asked.applied)
+            )
+            doubts = {names[j]: "implausible" for j in np.flatnonzero(stray | absurd)} | doubts
+        forecast = np.where(np.isnan(forecast), values, forecast)
         feeds_table = np.array([_FEED(feed) for feed in feeds]).T
         return asked._replace(applied=applied, forecast=forecast), feeds_table, doubts

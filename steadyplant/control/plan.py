@@ -6,6 +6,7 @@ The sums run over the horizon and the tail. The free inputs move for `moves` sam
 target. Every plan is simulated, so its cost is exact. Only its Jacobian may come from step responses.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -146,6 +147,8 @@ class PlanProblem:
         then good, and another would find nothing.
         """
         blocking, span = self.shape.blocking, self.shape.span
+        if time.perf_counter() >= deadline:
+            return Descent(shifted, "time_limit", 0)
         first = self._moves(shifted)[blocking.knots]
         plan = self.plan(blocking.basis @ first)
         cost = self._judged(self._moves(plan), plan.outputs[blocking.rows].ravel())
@@ -166,6 +169,8 @@ class PlanProblem:
                 reached = self._judged(self._moves(trial), trial.outputs[blocking.rows].ravel())
                 if reached < cost - 0.1 * share * hoped:
                     break
+                if time.perf_counter() >= deadline:
+                    return Descent(plan, "time_limit", iteration - 1)
             else:
                 break
             plan, cost = trial, reached

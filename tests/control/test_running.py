@@ -151,3 +151,13 @@ def test_a_changed_plant_is_noticed_in_closed_loop(gain, changed):
         step = loop.run(1, {"y": 0.5 * (-1) ** (k // 40)}, offset=rng.normal(0, 0.01))
     assert step.plant_changed == changed
     assert any("has changed" in note for note in step.notes) == changed
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"disturbances": {"d": [20, 20, -9999]}}, {"applied": {"u": 52.5, "d": 0}}],
+    ids=["ahead", "past"],
+)
+def test_a_disturbance_is_screened_in_its_forecast_and_as_applied(fields):
+    step = fork(settled()).run(1, {"y": 90.5}, **{"disturbances": {"d": 20}} | fields)
+    assert (ignored(step), step.input["u"]) == ({"d": "implausible"}, pytest.approx(52.5, abs=1e-3))
