@@ -84,6 +84,11 @@ class Blocking:
 
     def input_hessian(self, move_weight: Array, pull: Array) -> Array:
         """Of the weighted squares of the changes, and of the distances from the target."""
-        products = np.array([self.changes.T @ self.changes, self.basis.T @ self.basis])
-        hessian = np.einsum("pkl,pi,ij->kilj", products, [move_weight, pull], np.eye(len(pull)))
-        return hessian.reshape(len(self.knots) * len(pull), -1)
+        n = len(pull)
+        hessian = np.zeros((len(self.knots), n, len(self.knots), n))
+        hessian[:, range(n), :, range(n)] = (self._products @ np.array([move_weight, pull])).T
+        return hessian.reshape(len(self.knots) * n, -1)
+
+    @cached_property
+    def _products(self) -> Array:
+        return np.stack([self.changes.T @ self.changes, self.basis.T @ self.basis], axis=2)

@@ -142,7 +142,8 @@ def _output_limits(hard: bool) -> Claim:
         "on its inputs and outputs, within `error_bounds` and any `mismatch`. Then from the first step with "
         "`limits_guaranteed`, no output ever leaves its limits. That needs the inputs to be applied as "
         "returned, the measured disturbances to follow their forecast, and the limits and this controller "
-        "to stay, and no input to be held or put in manual. The price is `margins`, by which the limits are tightened.",
+        "to stay, and no input to be held or put in manual. The price is `margins`, by which the "
+        "limits are tightened.",
     )
 
 

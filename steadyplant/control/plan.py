@@ -88,6 +88,13 @@ class Shape:
         return (shares[..., None] * sizes[:, None]).reshape(rows, core.nu, -1)
 
     @cached_property
+    def line_scaling(self) -> list[Array]:
+        """The offsets and scales of the delay lines in the model's state."""
+        return [
+            self.model.taps.held(part) for part in self.model.definition.scaling(self.model.definition.inputs)
+        ]
+
+    @cached_property
     def segments(self) -> Array:
         """From the variables to the change of each free input in a sample of each straight piece."""
         return np.kron(self.blocking.changes[self.blocking.segments], np.eye(len(self.free)))
@@ -190,8 +197,8 @@ class PlanProblem:
         return (path[1:] - path[:-1]) / self.shape.span
 
     def _input_cost(self, moves: Array) -> float:
-        distances = (moves - self._target) / self.shape.span
-        return float((self._changes(moves) ** 2 @ self.move_weight).sum() + (distances**2 @ self.pull).sum())
+        changes, distances = self._changes(moves), (moves - self._target) / self.shape.span
+        return float(np.vdot(changes * self.move_weight, changes) + np.vdot(distances * self.pull, distances))
 
     @cached_property
     def _judged_bands(self) -> list[Band]:
@@ -224,23 +231,21 @@ class PlanProblem:
     def _jacobian(self, plan: Plan) -> Array:
         """(judged rows * ny, variables)."""
         shape, rows, directions = self.shape, self.shape.blocking.rows, self.shape.directions
-        J = self._at_target.reshape(len(rows), len(self.levels), -1)
-        if directions is not None:
-            rates, level = shape.model.rates, shape.blocking.behaviour.level
-            taps, (offset, scale), x = (
-                rates.taps,
-                rates.definition.scaling(rates.definition.inputs),
-                self.state,
-            )
-            tapped = taps.read(
-                plan.inputs[: len(directions)], x[: taps.size] * taps.held(scale) + taps.held(offset)
-            )
-            still = np.zeros((len(x) - taps.size, directions.shape[2]))
-            exact = rates.core.tangents(tapped, x[taps.size :], still, directions)[1].outputs[shape.skipped :]
+        size = len(shape.blocking.knots) * len(shape.free)
+        if directions is None:
+            return self._at_target.reshape(-1, size)
+        rates, level, (offset, scale) = shape.model.rates, shape.blocking.behaviour.level, shape.line_scaling
+        lines, x = self.state[: len(scale)] * scale + offset, self.state[len(scale) :]
+        tapped = rates.taps.read(plan.inputs[: len(directions)], lines)
+        exact = rates.core.tangents(tapped, x, np.zeros((len(x), size)), directions)[1].outputs[
+            shape.skipped :
+        ]
+        if shape.model.definition.integrating:
             exact[:, level] = exact[:, level].cumsum(axis=0)
-            first = np.searchsorted(rows, len(exact))
-            J = np.concatenate([exact[rows[:first]], J[first:]])
-        return J.reshape(-1, J.shape[2])
+        J = exact[rows[rows < len(exact)]]
+        if len(J) < len(rows):
+            J = np.concatenate([J, self._at_target[len(J) :].reshape(-1, *J.shape[1:])])
+        return J.reshape(-1, size)
 
     def _region(self, moves: Array, first: Array) -> Region:
         """Input limits and rate limits. A change that is over its limit already may not grow.
