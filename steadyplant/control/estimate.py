@@ -231,7 +231,8 @@ class Estimator:
             applied = np.where(
                 moved, values, np.where(stray | np.isnan(asked.applied), expected, asked.applied)
             )
-            doubts = {names[j]: "implausible" for j in np.flatnonzero(stray | absurd)} | doubts
+            for j in np.flatnonzero(stray | absurd).tolist():
+                doubts.setdefault(names[j], "implausible")
         forecast = np.where(np.isnan(forecast), values, forecast)
         feeds_table = np.array([_FEED(feed) for feed in feeds]).T
         return asked._replace(applied=applied, forecast=forecast), feeds_table, doubts
