@@ -29,6 +29,7 @@ _COLOURS: dict[Role, str] = {
 _DASHED = ("reference", "limit", "run", "baseline")
 _FULL_HEIGHT = ("gap", "run", "left_out")
 """Their y runs from 0 at the floor of the panel to 1 at its ceiling."""
+_DECADES = {"type": "log", "dtick": 1, "exponentformat": "power"}
 _HEIGHT, _MINOR_HEIGHT, _SPACE = 190, 100, 46
 """In pixels."""
 
@@ -52,10 +53,12 @@ def figure(chart: Chart) -> Figure:
         for trace in panel.traces:
             label = unlisted.pop(trace.role, None) if len(trace.x) else None
             drawn.add_trace(_trace(trace, panel, label, chart.axis.dates), **place)
-        drawn.update_yaxes(range=panel.range, type="log" if chart.logarithmic else "linear", **place)
+        drawn.update_yaxes(range=panel.range, **place)
     drawn.update_xaxes(title_text=_text(chart.axis.title), row=rows)
     if chart.axis.logarithmic:
-        drawn.update_xaxes(type="log")
+        drawn.update_xaxes(**_DECADES)
+    if chart.logarithmic:
+        drawn.update_yaxes(**_DECADES)
     if labels := chart.axis.labels:
         drawn.update_xaxes(tickvals=list(range(len(labels))), ticktext=list(map(_text, labels)))
     drawn.update_annotations(font_size=12)

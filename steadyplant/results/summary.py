@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 
 _MOST_ROWS, _MOST_COLUMNS = 24, 9
-_LEFT = ' style="text-align: left"'
+_LEFT = ' style="text-align: left; padding-right: 1em"'
 
 Row = Sequence[str]
 

@@ -133,3 +133,14 @@ def test_certified_pid_loops_go_into_the_file(fitted, tmp_path):
     [stored] = sp.load(model.save(tmp_path / "model")).certificate.pid
     assert found.certified and stored.loops == found.loops
     assert "1 tuning certified" in repr(model.certificate)
+
+
+def test_the_plots_of_the_gains_draw_each_path_in_its_place(fitted):
+    gains = fitted.gains()
+    paths = [gains.gains[output][name] for output in fitted.outputs for name in fitted.inputs]
+    for what, field in {"steps": "response", "magnitude": "magnitude", "phase": "phase"}.items():
+        lines = [trace for trace in gains.plot(what).data if trace.mode == "lines"]
+        assert [line.y.tolist() for line in lines] == [getattr(path, field) for path in paths]
+    with pytest.raises(sp.InputError, match="same over the whole range"):
+        gains.plot("range")
+    assert gains.to_frame()["gain_low"].to_list() == [path.gain_spread[0] for path in paths]
