@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
+from steadyplant_app.journal import note
 from steadyplant_app.settings import MIB
-from steadyplant_app.store.database import OUTAGES, engine, sqlite_file, writing
+from steadyplant_app.store.database import OUTAGES, describe, engine, sqlite_file, writing
 
 _RESERVE_BYTES = 8 * MIB
 """More than the journal that SQLite writes to delete the largest dataset, or for one step of shrinking."""
@@ -22,7 +23,10 @@ def prepare_space() -> None:
         with engine().connect() as connection:
             if connection.exec_driver_sql("PRAGMA auto_vacuum").scalar() != _INCREMENTAL:
                 connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
-                connection.exec_driver_sql("VACUUM")
+                try:
+                    connection.exec_driver_sql("VACUUM")
+                except OUTAGES as error:  # The service must start all the same, or nothing could be deleted.
+                    note("the store cannot shrink yet", "warning", reason=describe(error))
         _shrink()
         _keep_reserve(file)
 
