@@ -1,6 +1,6 @@
 """What the search for spikes removes from clean step tests, and what it leaves in spiky ones.
 
-    python -m benchmarks.spikes [--first 100] [--units 20]
+    python -m benchmarks.spikes [--first 200] [--units 20]
 
 Each random unit is moved to an operating point away from zero. Then each of its signals gets three spikes of
 1 to 8 rows: drop-outs to zero, or leaps of 2 to 10,000 times its range.
@@ -47,7 +47,7 @@ def trial(unit: Unit, rng: np.random.Generator) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--first", type=int, default=100, help="the first seed")
+    parser.add_argument("--first", type=int, default=200, help="the first seed")
     parser.add_argument("--units", type=int, default=20, help="of each kind")
     arguments = parser.parse_args()
     counts = Counter[str]()

@@ -79,7 +79,7 @@ def find_excursions(values: Array, time: Array, runs: Indices, is_input: bool) -
 
     def unusual_part(one: Excursion) -> Excursion | None:
         own = values[one.start : one.end]
-        drop_out = (own == 0) & (not low <= 0 <= high)
+        drop_out = (own == 0) & (max(low, -high) > usual)
         outside = one.start + np.flatnonzero((own < low - margin) | (own > high + margin) | drop_out)
         if len(outside):
             return Excursion(outside[0], outside[-1] + 1, one.height)
