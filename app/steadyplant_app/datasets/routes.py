@@ -1,7 +1,7 @@
 from threading import Semaphore
 from typing import Annotated
 
-from fastapi import Form, Path, Query, Response
+from fastapi import Body, Form, Path, Query, Response
 
 from steadyplant.errors import LimitError
 from steadyplant.logs import LogData, Preview, preview
@@ -41,7 +41,11 @@ def upload_dataset(
 
 
 @router.post("/datasets/{dataset_id}/readings", status_code=201)
-def read_dataset_again(dataset_id: str, reading: Reading, key: IdempotencyKey) -> Dataset:
+def read_dataset_again(
+    dataset_id: str,
+    reading: Annotated[Reading, Body(examples=[{"timezone": "Europe/Rome"}])],
+    key: IdempotencyKey,
+) -> Dataset:
     """Read the stored files with these options alone, as a new dataset. The old one stays as it is."""
     row = fetch(DatasetRow, dataset_id)
     with _readers:
@@ -50,7 +54,10 @@ def read_dataset_again(dataset_id: str, reading: Reading, key: IdempotencyKey) -
 
 
 @router.post("/datasets/{dataset_id}/preview", openapi_extra=READ)
-def preview_dataset(dataset_id: str, request: PreviewRequest) -> Preview:
+def preview_dataset(
+    dataset_id: str,
+    request: Annotated[PreviewRequest, Body(examples=[{"inputs": ["qa", "qb"], "outputs": ["h1", "h2"]}])],
+) -> Preview:
     """The rows that a model would learn from, and the spikes and shutdowns left out. Nothing is stored."""
     with _readers:
         return preview(load_log(dataset_id), request.inputs, request.outputs, request)
