@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyplant.analysis.gains import Gains, gains
+from steadyplant.analysis.gains import Gain, Gains, gains
 from steadyplant.base.signals import by_name
 from steadyplant.control.demand import table
 from steadyplant.control.design import Design
@@ -13,11 +13,12 @@ from steadyplant.control.trial import Scenario, Trajectories, TrialScores
 from steadyplant.errors import InputError
 from steadyplant.families.family import Continuous
 from steadyplant.models.core import ModelCore
+from steadyplant.models.report import Scores
 from steadyplant.plots.chart import Chart, View
 from steadyplant.plots.envelope import envelope_chart
 from steadyplant.plots.fit import Comparison, fit_chart, residual_chart
 from steadyplant.plots.loop import loop_chart
-from steadyplant.plots.responses import responses_chart
+from steadyplant.plots.responses import frequency_chart, range_chart, responses_chart
 from steadyplant.verification.results import Mismatch, ReachableSet, Robustness
 
 
@@ -27,10 +28,18 @@ class Responses:
 
     gains: Gains
     steps: Chart
+    bode: list[Chart]
+    """The magnitudes and the phases, if the model has them."""
+    over_range: Chart | None
 
     @classmethod
-    def of(cls, found: Gains) -> "Responses":
-        return cls(found, responses_chart(found))
+    def of(cls, model: ModelCore, found: Gains) -> "Responses":
+        bode = [frequency_chart(found), frequency_chart(found, "phase")] if found.frequencies else []
+        return cls(found, responses_chart(found, model.definition.units), bode, range_chart(found))
+
+    @property
+    def paths(self) -> list[Gain]:
+        return [path for row in self.gains.gains.values() for path in row.values()]
 
 
 @dataclass(frozen=True)
@@ -52,9 +61,14 @@ class Sections:
             model,
             _usual_responses(model),
             tested=bool(comparison and comparison.tested),
-            fit=fit_chart(model, comparison, View()) if comparison else None,
+            fit=shown_fit(model, comparison, View()) if comparison else None,
             residuals=residual_chart(held_out) if held_out and correlated else None,
         )
+
+
+def shown_fit(model: ModelCore, comparison: Comparison, view: View) -> Chart:
+    """The test's scores stand beside the test rows only."""
+    return fit_chart(model, comparison, view, None if comparison.tested else Scores(fit=None, outputs={}))
 
 
 def _usual_responses(model: ModelCore) -> Responses | None:
@@ -62,7 +76,7 @@ def _usual_responses(model: ModelCore) -> Responses | None:
     if isinstance(model.definition.architecture, Continuous) and not model.certificate.claim.certified:
         return None
     with suppress(InputError):
-        return Responses.of(gains(model))
+        return Responses.of(model, gains(model))
     return None
 
 

@@ -1,7 +1,8 @@
 """The plain sentence that opens each answer, in the plant's names and units and the user's own limits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from steadyplant.analysis.transfer import TransferFunction
 from steadyplant.control.design import Design
 from steadyplant.control.tuning import MARGIN
 from steadyplant.models.core import ModelCore
@@ -13,6 +14,7 @@ from steadyplant.verification.results import Mismatch, ReachableSet, Robustness
 
 Ends = tuple[float | None, float | None]
 _MOST_NAMED = 4
+_MINUS = "\N{MINUS SIGN}"
 _CALM = MARGIN / 2
 """A loop with a smaller modulus margin may oscillate."""
 
@@ -146,6 +148,29 @@ def trial(tried: Tried) -> str:
     length = duration(tried.scenario.steps * tried.design.sample_time)
     errors = _joined(map(error, tried.steered)) if tried.steered else "every output is free"
     return f"Over {length}, {errors}{'; ' * bool(excesses)}{_joined(excesses)}."
+
+
+def transfer_function(terms: Sequence[TransferFunction], level: bool) -> str:
+    """Such as `2 exp(-30 s) / (1 + 120 s)`."""
+
+    def factor(time: float) -> str:
+        return f"(1 {'+' if time > 0 else _MINUS} {number(abs(time), 3)} s)"
+
+    def written(term: TransferFunction) -> str:
+        above = [number(term.gain, 3), *([factor(term.lead)] if term.lead else [])]
+        above += [f"exp({number(-term.dead_time, 3)} s)"] if term.dead_time else []
+        if term.damping is None:
+            below = [factor(time) for time in term.time_constants if time]
+        else:
+            time = term.time_constants[0]
+            below = [
+                f"(1 + {number(2 * term.damping * time, 3)} s + ({number(time, 3)} s)\N{SUPERSCRIPT TWO})"
+            ]
+        below = ["s"] * level + below
+        divisor = f"({' '.join(below)})" if len(below) > 1 else "".join(below)
+        return " / ".join(filter(None, [" ".join(above), divisor]))
+
+    return " + ".join(map(written, terms))
 
 
 def _passed(limits: Mapping[str, Ends], reach: Mapping[str, tuple[float, float]]) -> list[tuple]:

@@ -15,7 +15,16 @@ from steadyplant_app.pages.forms import Form, hinted
 from steadyplant_app.pages.rendering import templates
 from tests.support.api import ok
 
-NOT_ALWAYS_SHOWN = {"parent_id", "use", "leave_out", "keep", "initial", "disturbances", "loops"}
+NOT_ALWAYS_SHOWN = {
+    "parent_id",
+    "plant_changed",
+    "use",
+    "leave_out",
+    "keep",
+    "initial",
+    "disturbances",
+    "loops",
+}
 """These appear once they apply: with a parent, a rule, a level, a measured disturbance or a pairing."""
 
 

@@ -2,8 +2,7 @@ from fastapi import Request, Response
 
 from steadyplant.analysis.gains import GainsRequest
 from steadyplant.export.fmu import can_compile
-from steadyplant.plots.fit import fit_chart
-from steadyplant.report.contents import Responses
+from steadyplant.report.contents import Responses, shown_fit
 from steadyplant_app.controllers.routes import show
 from steadyplant_app.controllers.tables import ControllerRow
 from steadyplant_app.datasets.routes import get_dataset
@@ -78,12 +77,12 @@ def model_page(request: Request, model_id: str) -> Response:
 def model_chart(model_id: str, view: Viewed) -> Response:
     if (comparison := comparisons.get(model_id)) is None:
         raise NotFoundError("This model has no log to be compared with.")
-    return panels(fit_chart(models.get(model_id), comparison, view), view)
+    return panels(shown_fit(models.get(model_id), comparison, view), view)
 
 
 @pieces.post("/models/{model_id}/responses", openapi_extra=READ)
 def responses_at(request: Request, model_id: str, asked: GainsRequest) -> Response:
-    responses = Responses.of(get_gains_at(model_id, asked))
+    responses = Responses.of(models.get(model_id), get_gains_at(model_id, asked))
     return render(request, "model/responses.html", model=models.get(model_id), responses=responses)
 
 

@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from steadyplant.analysis.split import Stretch
+from steadyplant.logs import Selection
 from steadyplant.plots.fit import Comparison
 from steadyplant.report.contents import Sections
-from steadyplant_app.datasets.routes import get_dataset
-from steadyplant_app.models.queries import models, problem_of
+from steadyplant.report.held_out import comparison_on
+from steadyplant_app.datasets.queries import load_log
+from steadyplant_app.models.queries import models
 from steadyplant_app.models.tables import ModelRow
 from steadyplant_app.store.cache import Cache
 from steadyplant_app.store.queries import fetch
@@ -20,18 +21,15 @@ def trained(row: ModelRow) -> ModelRow:
 
 
 def _compare(model_id: str) -> Comparison | None:
-    """The log is split again as it was for training, and the model is run on the test part."""
     model, row = models.get(model_id), trained(fetch(ModelRow, model_id))
     if row.dataset_id is None:
         return None
-    parts, tested = problem_of(row).parts, model.report.scores.test is not None
-    if tested:
-        stretches, dataset_id = parts.test, row.test_dataset_id
-    elif row.validation_dataset_id:
-        stretches, dataset_id = parts.folds[0].validation, row.validation_dataset_id
-    else:
-        stretches, dataset_id = [Stretch.of(record) for record in parts.records], None
-    return Comparison.of(model, stretches, get_dataset(dataset_id or row.dataset_id), tested)
+    log = load_log((model.report.split and row.test_dataset_id) or row.dataset_id)
+    return comparison_on(
+        model,
+        log,
+        Selection(**{key: value for key, value in row.spec.items() if key in Selection.model_fields}),
+    )
 
 
 _exists = partial(fetch, ModelRow)
