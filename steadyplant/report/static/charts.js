@@ -177,9 +177,10 @@ class Chart {
       yaxis: { range: [0, 1], visible: false, fixedrange: true },
       yaxis2: {
         ...grid,
-        ...(this.logarithmic ? { type: "log", dtick: this.axis.logarithmic ? 1 : "D2", tickformat: ".3~g" } : { nticks: plot.clientHeight > 130 ? 6 : 4 }),
+        ...(this.logarithmic && { type: "log", tickformat: ".3~g", minorloglabels: "complete" }),
+        nticks: plot.clientHeight > 130 ? 6 : 4,
         overlaying: "y",
-        tickmode: this.logarithmic ? "linear" : "auto",
+        tickmode: "auto",
         ...(panel.range ? { range: panel.range } : { autorange: true }),
         automargin: true,
         fixedrange: true,
