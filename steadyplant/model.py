@@ -151,13 +151,15 @@ class Model(Shown, Exports):
         """
         return Gains.of(gains(self, spec_of(GainsRequest, fields)), model=self)
 
-    def linearize(self, inputs: Mapping[str, float]) -> Linearization:
+    def linearize(self, inputs: Mapping[str, float], dead_times_apart: bool = False) -> Linearization:
         """The equilibrium under these constant inputs, and A, B, C, D around it.
+
+        Each sample of dead time is a state, unless `dead_times_apart`: then `taps` has the dead times.
 
         >>> model.linearize({"qa": 1.6, "qb": 2.0}).spectral_radius < 1
         True
         """
-        return Linearization.of(linearize(self, levels_of(inputs)), model=self)
+        return Linearization.of(linearize(self, levels_of(inputs), dead_times_apart), model=self)
 
     def simulate(
         self,
@@ -170,8 +172,9 @@ class Model(Shown, Exports):
         """Free-run outputs, row for row with the inputs.
 
         The run goes on from the `state` of an earlier one, or follows a `history` of inputs and measured
-        outputs; a model in continuous time can start from `initial` outputs. With none of these, rows that
-        have measured outputs start from their first 50, and other rows start at rest under the first input.
+        outputs, or starts from the `initial` values of its levels (in continuous time, of all outputs). With
+        none of these, rows that have measured outputs start from their first 50, and other rows start at rest
+        under the first input.
 
         >>> run = model.simulate({"qa": [1.6] * 100, "qb": [2.0] * 100})
         >>> run.to_frame().columns, run.within_certificate

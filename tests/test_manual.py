@@ -60,7 +60,7 @@ def run_commands(code):
 def run_curl(code):
     if not (shutil.which("curl") and shutil.which("jq")) and not os.environ.get("CI"):
         pytest.skip("curl and jq are not both installed")
-    script = f'curl() {{ command curl --fail-with-body "$@"; }}\n{code}'
+    script = f'curl() {{ command curl --fail "$@"; }}\n{code}'
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     shell = ["bash", "-e", "-o", "pipefail", "-c", script]
     run = subprocess.run(shell, env=os.environ | {"PATH": path}, capture_output=True, text=True, timeout=200)

@@ -70,8 +70,8 @@ class Model(Stored):
     def gains(self, **fields: Any) -> Gains:
         return self._client.gains(self, **fields)
 
-    def linearize(self, inputs: Mapping[str, float]) -> Reply:
-        return Reply(**self._client.post(self._route("linearize"), inputs=dict(inputs)))
+    def linearize(self, inputs: Mapping[str, float], **fields: Any) -> Reply:
+        return Reply(**self._client.post(self._route("linearize"), inputs=dict(inputs), **fields))
 
     def simulate(
         self,

@@ -93,6 +93,8 @@ class Evaluation(Plotted, report.Scores):
             for name, scores in self.outputs.items()
         ]
         notes = [*verdict_notes(self._model), *(self.change.reasons if self.change else [])]
+        if levels := self._model.definition.integrating:
+            notes.append(f"A free run of {names(levels)} sums every unmeasured flow, so a low FIT is usual.")
         return Summary(f"Free run: FIT {percent(self.fit)}", rows, ("", "FIT", "RMSE", "Rows"), notes)
 
     def to_frame(self) -> pl.DataFrame:

@@ -66,8 +66,13 @@ class Linearization(Result, linearization.Linearization):
     """dx+ = A dx + B du, dy = C dx + D du around an equilibrium, in the plant's units."""
 
     def _summary(self) -> Summary:
+        slopes = self.steady_gain | self.ramp_gain
         rows = [
-            (self._labelled(name), number(level), *map(signed, self.steady_gain[name].values()))
+            (
+                self._labelled(name),
+                number(level),
+                *(signed(g) + " /sample" * (name in self.ramp) for g in slopes[name].values()),
+            )
             for name, level in self.outputs.items()
         ]
         header = ("", "At rest", *(f"Gain from {name}" for name in self.inputs))

@@ -144,3 +144,14 @@ def test_the_plots_of_the_gains_draw_each_path_in_its_place(fitted):
     with pytest.raises(sp.InputError, match="same over the whole range"):
         gains.plot("range")
     assert gains.to_frame()["gain_low"].to_list() == [path.gain_spread[0] for path in paths]
+
+
+def test_the_results_of_a_level_speak_of_its_rate():
+    rng = np.random.default_rng(0)
+    valve = rng.choice([-1.0, 1.0], 40).repeat(10)
+    log = {"valve": valve, "level": 0.1 * np.r_[0, np.cumsum(valve)[:-1]] + rng.normal(0, 0.01, 400)}
+    model = sp.fit(log, "valve", "level", sample_time=2, architecture={"family": "process"})
+    assert "stable in the rate of change of level" in repr(model)
+    assert "Gain bound of level, a sample" in repr(model.certificate)
+    assert "+0.05 /s" in repr(model.gains())
+    assert "+0.1 /sample" in repr(model.linearize({"valve": 0}))

@@ -12,8 +12,14 @@ def command() -> None:
 
     show("1. Fit a model to a log of four coupled tanks: steadyplant.fit(log, inputs, outputs)", "bold")
     show("The first run compiles the kernels, which takes a while.", "dim")
-    model = fit(make_log(PLANT, steps=2000, noise=NOISE), PLANT.inputs, PLANT.outputs)
+    model = fit(
+        make_log(PLANT, steps=2000, noise=NOISE),
+        PLANT.inputs,
+        PLANT.outputs,
+        architecture={"family": "process"},
+    )
     show(model)
+    show("This is the quickest family. If none is named, `fit` also tries recurrent networks.", "dim")
 
     show("\n2. See that it is stable: model.certificate", "bold")
     show(model.certificate)
