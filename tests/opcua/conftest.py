@@ -13,12 +13,6 @@ from steadyplant.opcua import Runner, read_config
 from steadyplant.opcua.simulator import GAINS, INPUTS, OUTPUTS, SimulatedPlant
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.parent.name == "opcua":
-            item.add_marker(pytest.mark.xdist_group("opcua"))
-
-
 class Bench:
     """The plant's side as plain calls."""
 

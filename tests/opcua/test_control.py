@@ -12,6 +12,8 @@ from steadyplant.errors import SteadyplantError
 from steadyplant.models.file import dumps, loads
 from steadyplant.opcua.simulator import WATCHDOG_SAMPLES
 
+pytestmark = pytest.mark.xdist_group("opcua")
+
 NO_WRITE = {'write = "ns=2;s=steam.remote"\n': "", 'write = "ns=2;s=feed.remote"\n': ""}
 
 

@@ -12,6 +12,8 @@ import steadyplant as sp
 from steadyplant.errors import InputError
 from steadyplant.opcua.simulator import GAINS, WATCHDOG_SAMPLES
 
+pytestmark = pytest.mark.xdist_group("opcua")
+
 ESTIMATE = {
     'node = "ns=2;s=temperature"': 'node = "ns=2;s=temperature"\nestimate = "ns=2;s=temperature.estimate"'
 }
@@ -36,7 +38,7 @@ def test_what_it_records_is_a_log_that_fit_reads(bench):
 
     log = bench.folder / "run.csv"
     signals = {"inputs": ["steam", "feed"], "outputs": ["temperature", "flow"]}
-    model = sp.fit(log, **signals, architecture={"family": "linear", "order": 5}, training={"steps": 100})
+    model = sp.fit(log, **signals, architecture={"family": "process"})
     assert model.sample_time == 1
     at_rest = model.simulate({"steam": [40], "feed": [40]}).outputs["temperature"][0]
     raised = model.simulate({"steam": [50], "feed": [40]}).outputs["temperature"][0]

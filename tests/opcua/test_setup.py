@@ -12,6 +12,8 @@ from steadyplant.opcua.config import PASSWORD_VARIABLE
 from steadyplant.opcua.security import make_certificate
 from steadyplant.opcua.simulator import SimulatedPlant
 
+pytestmark = pytest.mark.xdist_group("opcua")
+
 PASSWORD = "correct-horse"
 
 
