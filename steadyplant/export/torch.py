@@ -10,6 +10,7 @@ from scipy.sparse.linalg import spsolve
 
 from steadyplant import __version__
 from steadyplant.base.arrays import Array, Indices, Weights
+from steadyplant.base.keywords import spec_of
 from steadyplant.base.names import listing
 from steadyplant.engine import Graph, Simulator
 from steadyplant.engine.graph import ONE, Kind
@@ -64,7 +65,7 @@ def from_torch(module: Any, head: Any = None, **signals: Any) -> ModelCore:
     tensors = _arrays(module) | ({"weight": np.eye(module.hidden_size)} if head is None else _arrays(head))
     counts = {"inputs": ("u", module.input_size), "outputs": ("y", len(tensors["weight"]))}
     names = {side: [f"{letter}{i + 1}" for i in range(count)] for side, (letter, count) in counts.items()}
-    return from_state_dict(safetensors.numpy.save(tensors), SignalsSpec(**names | signals))
+    return from_state_dict(safetensors.numpy.save(tensors), spec_of(SignalsSpec, names | signals))
 
 
 def _arrays(module: Any) -> Weights:
