@@ -11,9 +11,9 @@ from steadyplant.base.record import Record
 from steadyplant.base.schema import Range, Schema
 from steadyplant.estimation.calibration import correctors_of
 from steadyplant.models.core import ModelCore, first_known
-from steadyplant.monitoring.evidence import FALL, MAX_PATHS, Evidence, beyond
+from steadyplant.monitoring.evidence import DECISIVE, FALL, MAX_PATHS, Evidence, beyond, trained
 from steadyplant.monitoring.paths import GAIN, Paths
-from steadyplant.monitoring.regression import Likelihood
+from steadyplant.monitoring.regression import Likelihood, Regression
 
 MAX_ROWS = 20_000
 """The latest rows that are judged."""
@@ -49,7 +49,7 @@ class Change(Schema):
     reasons: list[str]
     """The first gives the verdict in words."""
     evidence: float
-    """The likelihood ratio of changed to unchanged, as a power of ten. Above 1.3 is `changed`."""
+    """The likelihood ratio of changed to unchanged, as a power of ten. Above 0.48 is `changed`."""
     gain_ratios: dict[str, dict[str, Ratio | None]]
     """By output, then input. Null where the model has no path, or the log says nothing of it."""
     outputs: dict[str, Upset]
@@ -66,8 +66,10 @@ def change(model: ModelCore, records: Sequence[Record]) -> Change:
     rows = int(
         np.clip(min(_MAX_WORK / paths.simulator.program.graph.size, _MAX_VALUES / count), 1000, MAX_ROWS)
     )
-    evidence = Evidence.of(paths, latest := _latest(records, rows))
-    ratios, upsets = _ratios(paths, evidence.likelihood), _upsets(evidence, latest)
+    regression = Regression(paths, latest := _latest(records, rows))
+    evidence = Evidence.of(paths, regression)
+    free = regression.fit(trained(paths) + FALL**2 * np.eye(regression.theta.size))
+    ratios, upsets = _ratios(paths, beyond(free, trained(paths))), _upsets(model, regression, latest)
     reasons = [_headline(evidence), *_remarks(evidence, ratios, upsets, latest)]
     if sum(map(len, records)) > rows:
         reasons.append(f"Only the last {rows:,} rows were judged.")
@@ -90,8 +92,6 @@ def _latest(records: Sequence[Record], rows: int) -> list[Record]:
 
 def _ratios(paths: Paths, likelihood: Likelihood) -> dict[str, dict[str, Ratio | None]]:
     definition, (J, b) = paths.model.definition, likelihood
-    if paths.covariance is not None:
-        J, b = beyond(likelihood, paths.covariance)
     spread = np.where(np.arange(3) == GAIN, np.where(paths.present, _ANY_RATIO, FALL)[..., None], FALL)
     covariance = np.linalg.inv(J + np.diag(spread.ravel() ** -2))
     ratios = 1 + (covariance @ b).reshape(spread.shape)[..., GAIN]
@@ -108,8 +108,7 @@ def _ratios(paths: Paths, likelihood: Likelihood) -> dict[str, dict[str, Ratio |
     }
 
 
-def _upsets(evidence: Evidence, records: list[Record]) -> list[Upset]:
-    model, regression = evidence.paths.model, evidence.regression
+def _upsets(model: ModelCore, regression: Regression, records: list[Record]) -> list[Upset]:
     levels, scale = model.definition.levels, model.definition.scaling(model.definition.outputs)[1]
     offsets, disturbances = [], []
     for record, signals in zip(records, regression.signals, strict=True):
@@ -135,7 +134,7 @@ def _mean(values: Array) -> float | None:
 
 def _headline(evidence: Evidence) -> str:
     if evidence.changed:
-        return evidence.likeliest.sentence(evidence.paths)
+        return evidence.likeliest.sentence(evidence.paths, sure=evidence.log_ratio > np.log(DECISIVE))
     if evidence.unsettled:
         return (
             f"This log cannot tell whether the gains to {listing(evidence.unsettled)} have changed by "

@@ -26,6 +26,7 @@ _PARTNERS = 3
 """The other outputs that predict one: those whose residuals move most like its own."""
 _SETTLING_IN = 15
 """Measurements that only fill the filters."""
+_MOST_STEPS = 12
 _RECENT = 50
 """Rows over which the size of e is averaged."""
 
@@ -92,8 +93,16 @@ class Regression:
         same = source.changes[latest] * (source.rows[latest] == rows)[:, None]
         return np.concatenate([earlier, same[:, None]], axis=1)
 
-    def improve(self, spread: float) -> Likelihood:
-        """A Gauss-Newton step of theta, whose prior has this deviation, with the best a for each theta."""
+    def fit(self, covariance: Array) -> Likelihood:
+        """Moves theta to its likeliest value under a prior with this covariance, and linearises there."""
+        for done in range(_MOST_STEPS):
+            before, likelihood = self.theta, self._step(covariance)
+            if done > 1 and np.abs(self.theta - before).max() < 0.01:
+                break
+        return likelihood
+
+    def _step(self, covariance: Array) -> Likelihood:
+        """By Gauss-Newton, with the best a for each theta."""
         ny, n = self.theta.shape
         J, b = np.zeros((ny * n, ny * n)), np.zeros(ny * n)
         for i, group in enumerate(self._groups):
@@ -102,7 +111,7 @@ class Regression:
                 slopes, errors = linearised
                 J[np.ix_(places, places)] += slopes.T @ slopes
                 b[places] += slopes.T @ (errors + slopes @ self.theta.ravel()[places])
-        self.theta = np.linalg.solve(J + np.eye(len(J)) / spread**2, b).reshape(ny, n)
+        self.theta = np.linalg.solve(covariance @ J + np.eye(len(J)), covariance @ b).reshape(ny, n)
         return Likelihood(J, b)
 
     def _linearised(self, i: int, group: Indices) -> tuple[Array, Array] | None:

@@ -7,12 +7,13 @@ from steadyplant.base.record import Record
 from steadyplant.models.core import ModelCore
 from steadyplant.monitoring.evidence import Evidence, Fault
 from steadyplant.monitoring.paths import Paths
+from steadyplant.monitoring.regression import Regression
 
 _SETTLING_TIMES = 10
 _FEWEST_ROWS, _MOST_ROWS = 500, 1500
 _LOOKS = 8
 """In the time that the rows take to be replaced."""
-_ALARM = 1000.0
+_ALARM = 100.0
 """A likelihood ratio. It is above a log's, because a watch looks again and again."""
 _MAX_WORK = 3e7
 """Rows times the registers of a step, which is about a tenth of a second."""
@@ -51,7 +52,7 @@ class Watch:
         if seen % (self._rows // _LOOKS) == 0:
             rows = np.roll(ring, -seen, axis=0)[-seen:]
             record = Record(np.arange(len(rows), dtype=float), rows[:, : self._nu], rows[:, self._nu :])
-            evidence = Evidence.of(self._paths, [record])
+            evidence = Evidence.of(self._paths, Regression(self._paths, [record]))
             if evidence.log_ratio > np.log(_ALARM):
                 memory[1:_HEAD] = 1, *evidence.likeliest
             elif evidence.log_ratio < 0 and not evidence.unsettled:

@@ -23,6 +23,8 @@ _SOURCES = np.array([0, 0, 0, 0, 0, 1, 2])
 """For each unknown of a path, which power of the input it acts on, less one."""
 _UNKNOWN, _SHAPE = 0.5, 0.15
 """Deviations before any test: of gains, lags and dead times, and of the rest."""
+MATTERS = 0.25
+"""The share of its output's strongest path below which a path is judged against that share."""
 _WEAKEST = 0.02
 """A direction weaker than this share of the strongest is of no use for control."""
 
@@ -78,6 +80,17 @@ class Knowledge:
         gains, inverses = scaled[-1, :, :, GAIN], np.zeros_like(steps)
         inverses[:, :, GAIN, :, GAIN] = gains[:, :, None] * inverse * gains[:, None, :]
         return np.reshape([steps, inverses], (2, ny, 7 * nu, -1))
+
+    def path_errors(self, information: Array) -> Array:
+        """(ny, nu) each step response's relative error at 95 %, which gives its grade."""
+        (ny, nu), basis = self.paths.lags.shape, self.basis[: int(self.paths.settling) + 2, ..., :5]
+        C = np.linalg.inv(self.prior + information).reshape(ny, nu, 7, nu, 7)
+        squares = np.einsum("kijp,kijq->ijpq", basis, basis) * self.paths.reach[:, None, None] ** 2
+        errors = np.einsum("ijpq,ijpjq->ij", squares, C[:, :, :5, :, :5])
+        sizes = squares[..., GAIN, GAIN] * self.paths.present
+        return 1.96 * np.sqrt(
+            errors / (np.maximum(sizes, MATTERS**2 * sizes.max(axis=1, keepdims=True)) + 1e-300)
+        )
 
     def gain_deviations(self, information: Array) -> Array:
         """(ny, nu) in the plant's units, after a test with this information."""

@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from steadyplant.analysis.equilibrium import Undelayed
+from steadyplant.analysis.uncertainty import GRADES, Grade, grade
 from steadyplant.base.arrays import Array
 from steadyplant.base.names import listing
 from steadyplant.base.schema import Range, Schema
@@ -16,7 +17,7 @@ from steadyplant.models.core import ModelCore
 from steadyplant.monitoring.paths import GAIN, Paths
 from steadyplant.planning import noise
 from steadyplant.planning.design import Design
-from steadyplant.planning.information import Knowledge
+from steadyplant.planning.information import MATTERS, Knowledge
 from steadyplant.planning.rough import RoughPlant
 from steadyplant.planning.spec import MAX_SAMPLES, Limits, PlantTestSpec, check_size
 
@@ -24,8 +25,6 @@ _SHORTEST, _LONGEST = 4, 40
 """Of a test whose length is not given, in settling times."""
 _FEWEST_SAMPLES = 300
 """Training needs these to find dead times and the noise, however good the signal."""
-_MATTERS = 0.25
-"""The share of its output's strongest path from which a path must reach the grade."""
 _ROUGH_MARGIN = 0.2
 _CURVED = 0.1
 """A model whose gains vary by this share over the test's range is nonlinear."""
@@ -45,7 +44,7 @@ class PlantTest(Schema):
     input_limits: dict[str, Range]
     """Of `inputs`."""
     output_limits: dict[str, tuple[float | None, float | None]]
-    grades: dict[str, dict[str, str]]
+    grades: dict[str, dict[str, Grade]]
     """To expect of a model of this test, by output and then input."""
     gain_errors: dict[str, dict[str, float]]
     """The half width of each gain's 95 % interval to expect. For a level, of its change per sample."""
@@ -101,32 +100,24 @@ def _shortest(paths: Paths, limits: Limits) -> int:
     return int(min(max(_SHORTEST * paths.settling, _FEWEST_SAMPLES, 12 * sweep.max()), MAX_SAMPLES))
 
 
-def _needed(design: Design, moves: Array, grade: str) -> int:
+def _needed(design: Design, moves: Array, wanted: Grade) -> int:
     """Information grows in proportion to the length. A tenth is added, as the new design will differ."""
     information = design.information(moves)
     longest = min(max(_LONGEST * design.knowledge.paths.settling, design.samples), MAX_SAMPLES)
     while not replace(design, samples=int(longest)).affordable:
         longest = max(0.9 * longest, design.samples)
     for samples in np.geomspace(design.samples, longest, 60):
-        if not _short_of(design, information * samples / design.samples, grade):
+        if not _short_of(design, information * samples / design.samples, wanted):
             return int(samples if samples == design.samples else min(1.1 * samples, longest))
     return int(longest)
 
 
-def _grades(design: Design, information: Array) -> Array:
-    paths = design.knowledge.paths
-    errors = (
-        1.96
-        * design.knowledge.gain_deviations(information)
-        / np.maximum(paths.peaks, _MATTERS * paths.strongest)
-    )
-    return np.array(list("ABCD"))[np.searchsorted([0.15, 0.3, 0.6], np.nan_to_num(errors))]
-
-
-def _short_of(design: Design, information: Array, grade: str) -> list[str]:
+def _short_of(design: Design, information: Array, wanted: Grade) -> list[str]:
     """The moving inputs with a path that matters and would not reach the grade."""
     paths, moving = design.knowledge.paths, design.knowledge.moving
-    short = (_grades(design, information) > grade) & (paths.peaks > _MATTERS * paths.strongest)
+    short = (design.knowledge.path_errors(information) > GRADES[wanted]) & (
+        paths.peaks > MATTERS * paths.strongest
+    )
     return [paths.model.definition.inputs[j] for j in np.flatnonzero(short.any(axis=0) & moving)]
 
 
@@ -152,7 +143,7 @@ def _described(design: Design, moves: Array, spec: PlantTestSpec) -> PlantTest:
         under_control=spec.under_control,
         input_limits=dict(zip(names, zip(allowed.low, allowed.high, strict=True), strict=True)),
         output_limits=by_name(spec.output_limits, definition.outputs, "output"),
-        grades=by_path(_grades(design, information)),
+        grades=by_path(np.vectorize(grade)(design.knowledge.path_errors(information))),
         gain_errors=by_path(1.96 * design.knowledge.gain_deviations(information)),
         notes=_notes(design, moves, _short_of(design, information, spec.grade), spec),
     )
