@@ -87,7 +87,7 @@ def test_a_signal_to_stop_hands_the_job_back_and_leaves_no_process(site):
     everyone = family(stopped)
     stopped.send_signal(signal.SIGTERM if site.postgres else signal.SIGINT)
 
-    assert stopped.wait(10) == 0
+    assert stopped.wait(10) == (0 if site.postgres else 128 + signal.SIGINT)
     eventually(lambda: not alive(everyone), seconds=5)
     assert site.events("job handed back", job_id=accepted["job_id"])
     site.mend()
