@@ -102,7 +102,8 @@ def of_accuracy(assurance: Assurance, soft_sensor: bool, outdone: bool) -> Itera
         )
         yield Finding(
             verdict,
-            f"The step responses of {outputs[i]!r} may be off by {min(errors[i], 9.99):.0%}. {remedy}",
+            f"The step responses of {outputs[i]!r} may be off by {100 * min(errors[i], 9.99):.0f} %. "
+            f"{remedy}",
         )
 
 

@@ -111,8 +111,8 @@ def _summary(model: ModelCore, result: Result, error: float) -> str:
     scores, baselines = model.report.scores.validation, result.baselines
     fits = (scores and scores.fit, baselines.mean, baselines.persistence, baselines.linear)
     own, mean, persistence, linear = ("undefined" if fit is None else f"{fit:.1f}" for fit in fits)
-    confidence = f"with {findings.CONFIDENCE:.0%} confidence"
-    sure = f"Its step responses are within {max(error, 0.01):.0%} of the plant's, {confidence}. "
+    confidence = f"with {100 * findings.CONFIDENCE:.0f} % confidence"
+    sure = f"Its step responses are within {max(100 * error, 1):.0f} % of the plant's, {confidence}. "
     return (
         f"{sure if error <= findings.GOOD_ENOUGH else ''}On held-out rows, disturbances and all, its free "
         "run "

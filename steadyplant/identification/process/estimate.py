@@ -141,7 +141,7 @@ class Estimate:
         bounds = np.hstack([own, np.outer([-np.inf, np.inf], np.ones(len(self.outer)))])
         return self.at(minimise(lambda z: self.at(z).quadratic, self.standardised, bounds, steps).z)
 
-    def with_noise_fitted(self, steps: int = 20) -> Self:
+    def with_noise_fitted(self, steps: int = 20, both_peaks: bool = True) -> Self:
         """By Fisher scoring, with the gains and the offset integrated out.
 
         Plain maximum likelihood would overlook the drift that the gains have taken up, and overrate them.
@@ -180,7 +180,8 @@ class Estimate:
             (p - _NOISE_CENTRE) / _NOISE_WIDTH for p in (self.noise.parameters, lagged, _NOISE_BOUNDS)
         )
         best = min(
-            (minimise(expand, start, bounds, steps) for start in starts), key=lambda found: found.value
+            (minimise(expand, start, bounds, steps) for start in starts[: 1 + both_peaks]),
+            key=lambda found: found.value,
         )
         return replace(self, noise=noise(best.z))
 

@@ -25,13 +25,13 @@ from steadyplant.identification.monitor import in_parallel
 from steadyplant.identification.process.estimate import Estimate
 from steadyplant.identification.process.rows import Prior, Rows, working_set
 from steadyplant.identification.process.sampling import sample
-from steadyplant.identification.process.structure import log_probability, swept
+from steadyplant.identification.process.structure import log_probability, swept, with_bends
 
 _SWEEPS = 3
 _LEVEL_ODDS = -3.0
 """The log odds that an output integrates, before the log is seen."""
 _BEATEN = 40.0
-"""A lead in log probability after which a hypothesis is given up."""
+"""A lead in log probability after which a level is no longer considered."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,16 @@ class ProcessFit:
             for rows, level in zip(task.rows(records), must, strict=True)
         ]
 
-        def sweep(number: int, own: list[Estimate], may: bool) -> list[Estimate]:
+        def sweep(number: int, own: list[Estimate]) -> list[Estimate]:
+            if number == 0 and task.tick():
+                # All is noise until shown otherwise, or the first sections would be fitted to the drift.
+                own = [e.without_spikes().with_noise_fitted() for e in own]
             own = [swept(e, task.curves and number > 0, number > 1, task.tick) for e in own]
             best = max(map(_log_odds, own))
-            return [e for e in own if _log_odds(e) > best - _BEATEN or not (may or e.noise.integrating)]
+            return [e for e in own if _log_odds(e) > best - _BEATEN or not e.noise.integrating]
 
         for number in range(_SWEEPS):
-            rivals = task.each(partial(sweep, number), rivals, list(may_integrate))
+            rivals = task.each(partial(sweep, number), rivals)
             likeliest = [max(own, key=_log_odds) for own in rivals]
             if number + 1 < _SWEEPS:
                 priors = {kind: _learned(first, likeliest, kind) for kind in (False, True)}
@@ -156,9 +159,12 @@ class ProcessFit:
     def posterior(self, shares: Array, seed: int) -> Posterior:
         """`shares` (outputs,) of each response are taken to be beyond the family, and scatter its gains."""
         task, rng = self.task, np.random.default_rng(seed)
-        draws = task.each(lambda estimate: sample(estimate, task.curves, seed, task.tick), self.estimates)
+        # A curve that the log does not show may yet be there, the more so if it shows others.
+        bent = any(e.sections[:, BENDS].any() or e.bends.any() for e in self.estimates)
+        estimates = [with_bends(estimate, task.curves * (1 + bent)) for estimate in self.estimates]
+        draws = task.each(lambda estimate: sample(estimate, task.curves, seed, task.tick), estimates)
         sections, bends = [], []
-        for estimate, own, share in zip(self.estimates, draws, shares, strict=True):
+        for estimate, own, share in zip(estimates, draws, shares, strict=True):
             centre = np.pad(estimate.sections, ((0, len(own.inputs) - len(estimate.inputs)), (0, 0)))
             own.sections[..., GAIN] *= 1 + np.hypot(share, 1e-3) * rng.normal(size=own.sections.shape[:2])
             sections.append(_finer(np.concatenate([centre[None], own.sections]), self.block))
@@ -171,7 +177,7 @@ class ProcessFit:
             sections=np.concatenate(sections, axis=1),
             bends=np.stack(bends, axis=1),
             ranges=task.ranges,
-            spans=np.array([estimate.span for estimate in self.estimates]).T,
+            spans=np.array([estimate.span for estimate in estimates]).T,
             scales=np.where(self.integrating, 1 / self.unit_time, 1.0)[:, None] * np.ones(task.signs.shape),
         )
 
@@ -188,9 +194,12 @@ def _learned(prior: Prior, estimates: Sequence[Estimate], integrating: bool) -> 
     own = [estimate for estimate in estimates if estimate.noise.integrating == integrating]
     if not own:
         return prior
-    return prior.learned(
-        np.concatenate([e.sections for e in own]), np.concatenate([e.variances for e in own])
+    present = np.concatenate([np.isin(np.arange(len(e.rows.signs)), e.inputs) for e in own])
+    sections, variances = (
+        np.concatenate([e.sections for e in own]),
+        np.concatenate([e.variances for e in own]),
     )
+    return prior.learned(sections, variances, present)
 
 
 def _finer(sections: Array, block: int) -> Array:

@@ -79,6 +79,8 @@ class Prior:
     """Of the logarithm."""
     delay: float = 0.0
     gain: float = 0.7
+    presence: float = 1.0
+    """The log odds that an input acts on an output at all."""
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> Self:
@@ -87,8 +89,11 @@ class Prior:
         time = float(np.clip(longest / 50, 2, 50))
         return cls(time, longest, time, delay=time / 2)
 
-    def learned(self, sections: Array, variances: Array) -> Self:
-        """From sections whose parameters have these variances (empirical Bayes). Self counts as one."""
+    def learned(self, sections: Array, variances: Array, present: Mask) -> Self:
+        """From sections whose parameters have these variances (empirical Bayes). Self counts as one.
+
+        `present` says of each path whether it has a section.
+        """
         weights = 1 / (1 + 4 * variances[:, LOG_TIME])
 
         def mean(values: Array, otherwise: float, count: float = 1.0) -> float:
@@ -100,6 +105,7 @@ class Prior:
             time=np.exp(log_time),
             time_spread=max(np.sqrt(mean((sections[:, LOG_TIME] - log_time) ** 2, 1.0)), 0.6),
             delay=max(mean(sections[:, DELAY], np.exp(log_time) / 2), 1.0),
+            presence=min(np.log((present.sum() + 6) / ((~present).sum() + 2)), 1.5),
             gain=np.sqrt(mean(sections[:, GAIN] ** 2, self.gain**2)),
         )
 

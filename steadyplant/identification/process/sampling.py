@@ -27,8 +27,6 @@ DRAWS = 192
 _TEMPER = 0.55
 """The power of the likelihood. No plant is quite a process model, and the noise model is only estimated; with
 this power, 95 % intervals held 95 % of the gains of the plants that the method was developed on."""
-_PRESENT = 1.0
-"""The log odds that an input acts on an output at all, before the log is seen."""
 _WORK = 4e8
 """Multiplications for one output, beyond which there are fewer chains and sweeps."""
 
@@ -61,7 +59,7 @@ class _Proposal:
             curved = (np.r_[best.free[: BENDS.start], own] for own in bends[:3])
             found += [place.fitted(best.section * m, m, 6) for m in curved if (m != best.free).any()]
         masks = np.array([np.r_[order[: BENDS.start], own] for order in ORDERS for own in bends])
-        odds = SECOND_SECTION if input in estimate.inputs[: index or 0] else _PRESENT
+        odds = SECOND_SECTION if input in estimate.inputs[: index or 0] else prior.presence
         self._log_odds = odds - logsumexp(masks @ LOG_ODDS)
         # Laplace's odds are rough, so they are tempered, and the prior always keeps a share.
         likely = np.array([0.0, *(candidate.log_odds for candidate in found)]) / 2

@@ -31,6 +31,10 @@ LOG_ODDS = np.array([0, 0, 0, 0, -1.5, -0.5, -0.5, -1, -1])
 SECOND_SECTION = -3.0
 BEND_COUNTS = (0, 1, 2, 4)
 _SCANNED_SHAPES = (0.0, 0.3, 0.7)
+_DOUBTED = 36.0
+"""The square of a gain over its standard error, below which a section may be an artefact of the noise."""
+_SPIKE = -5.0
+"""The log probability of a row that is left out."""
 _HOPELESS = -6.0
 """The log odds of a scanned section, below which it is not worth refining."""
 
@@ -46,8 +50,15 @@ class Candidate(NamedTuple):
 def log_probability(estimate: Estimate) -> float:
     """Of the log and of this structure."""
     seconds = len(estimate.inputs) - len(set(estimate.inputs))
-    bends = LOG_ODDS[BENDS][: len(estimate.outer) - 1].sum()
-    return estimate.quadratic.evidence + (estimate.free @ LOG_ODDS).sum() + seconds * SECOND_SECTION + bends
+    spikes = (estimate.rows.measured & ~estimate.trusted).sum()
+    bends = LOG_ODDS[BENDS][: len(estimate.outer) - 1].sum() + _SPIKE * spikes
+    return (
+        estimate.quadratic.evidence
+        + (estimate.free @ LOG_ODDS).sum()
+        + seconds * SECOND_SECTION
+        + bends
+        + (len(estimate.inputs) - seconds) * estimate.prior.presence
+    )
 
 
 class Place:
@@ -86,6 +97,11 @@ class Place:
         z = self.estimate.prior.standardised(start)[free]
         found = minimise(lambda z: self._expand(z, free), z, self._bounds[:, free], steps)
         return Candidate(found.evidence + LOG_ODDS @ free, self._section(found.z, free), free, found.hessian)
+
+    def present(self) -> float:
+        """The log odds of the section that stands here."""
+        [section], [free] = self.estimate.sections[~self.others], self.estimate.free[~self.others]
+        return self.fitted(section, free, steps=0).log_odds
 
     def with_curve(self, linear: Candidate) -> Candidate:
         free = linear.free.copy()
@@ -175,13 +191,16 @@ def rivals(place: Place, starts: list[Candidate]) -> list[Candidate]:
     for start, near in zip(starts, list(candidates), strict=True):
         if np.abs(start.section - near.section)[[LOG_TIME, DELAY]] @ [2, 0.5] > 1.5:
             candidates.append(place.fitted(np.r_[start.section[: BENDS.start], now[BENDS]], near.free))
-    return candidates
+    # A slow tail behind a quick response is no small change of any of those.
+    tail, time = candidates[0].section.copy(), np.exp(candidates[0].section[LOG_TIME])
+    tail[[GAIN, LOG_TIME, SHAPE, LEAD]] = 1.25 * tail[GAIN], np.log(7 * time), 2 / 7, 3.2 / 7
+    return [*candidates, place.fitted(tail, candidates[2].free)]
 
 
 def revised(estimate: Estimate, input: int, index: int | None, curves: bool) -> Estimate:
     """With the best section in that place, or none."""
     place = Place(estimate, input, index)
-    bar = -SECOND_SECTION if input in estimate.inputs[place.others] else 0.0
+    bar = -SECOND_SECTION if input in estimate.inputs[place.others] else -estimate.prior.presence
     starts = place.scan()
     if index is None and max(start.log_odds for start in starts) < bar + _HOPELESS:
         return estimate
@@ -193,7 +212,9 @@ def revised(estimate: Estimate, input: int, index: int | None, curves: bool) -> 
                 best.section, np.r_[best.free[: BENDS.start], np.zeros_like(best.free[BENDS])]
             )
     inputs, sections, frees = (a[place.others] for a in (estimate.inputs, estimate.sections, estimate.free))
-    if best.log_odds <= bar:
+    # A gain that is within its own error explains nothing, however likely a path was beforehand.
+    z = best.section[GAIN] / estimate.prior.width[GAIN]
+    if best.log_odds <= bar or (best.log_odds < 0 and z**2 < 2 * np.linalg.inv(best.hessian)[0, 0]):
         return estimate if index is None else estimate.changed(inputs=inputs, sections=sections, free=frees)
     return estimate.changed(
         inputs=np.r_[inputs, input],
@@ -206,16 +227,40 @@ def _rises(bends: Array) -> bool:
     return bool((bend_basis(np.linspace(-1, 1, 41), -1.0, 1.0)[1] @ bends > -0.98).all())
 
 
-def with_output_curve(estimate: Estimate) -> Estimate:
-    total, straight = estimate.parts.sum(axis=1), estimate.changed(outer=estimate.outer[:1])
-    if np.ptp(total) < 1e-3:
-        return straight
+def with_bends(estimate: Estimate, count: int) -> Estimate:
+    """With at least that many bends in the output's curve, the new ones 0."""
+    total = estimate.parts.sum(axis=1)
+    if count < len(estimate.outer) or np.ptp(total) < 1e-3:
+        return estimate
     span = estimate.span if len(estimate.outer) > 1 else (total.min(), total.max())
-    trial = estimate.changed(outer=np.r_[estimate.outer[0], estimate.bends], span=span)
+    return estimate.changed(outer=np.r_[estimate.outer[0], estimate.bends[:count]], span=span)
+
+
+def with_output_curve(estimate: Estimate) -> Estimate:
+    straight, trial = estimate.changed(outer=estimate.outer[:1]), with_bends(estimate, BEND_COUNTS[-1])
+    if len(trial.outer) <= BEND_COUNTS[-1]:
+        return straight
     if (count := _best_bends(trial.quadratic)) != len(estimate.outer) - 1:
         estimate = trial.changed(outer=trial.outer[: 1 + count]).refined()
     known_signs = (np.abs(estimate.rows.signs) == 1).any()
     return straight if known_signs and not _rises(estimate.bends) else estimate
+
+
+def _pruned(estimate: Estimate, tick: Callable[[], bool]) -> Estimate:
+    """Without the sections that stand out only against a noise model that was fitted with them in place."""
+    strengths = estimate.sections[:, GAIN] ** 2 / estimate.variances[:, GAIN]
+    for index in np.flatnonzero(strengths < _DOUBTED)[::-1]:
+        kept = np.arange(len(estimate.inputs)) != index
+        if tick() and Place(estimate, estimate.inputs[index], index).present() < _DOUBTED / 2:
+            fewer = estimate.changed(
+                inputs=estimate.inputs[kept], sections=estimate.sections[kept], free=estimate.free[kept]
+            )
+            estimate = max(
+                estimate,
+                fewer.refined(3).with_noise_fitted(6, both_peaks=False).refined(3),
+                key=log_probability,
+            )
+    return estimate
 
 
 def swept(estimate: Estimate, curves: bool, second_sections: bool, tick: Callable[[], bool]) -> Estimate:
@@ -235,4 +280,4 @@ def swept(estimate: Estimate, curves: bool, second_sections: bool, tick: Callabl
             longer = revised(estimate, input, None, curves=False)
             if longer is not estimate:
                 estimate = max(estimate, longer.refined(), key=log_probability)
-    return estimate.without_spikes().with_noise_fitted().refined()
+    return _pruned(estimate.without_spikes().with_noise_fitted().refined(), tick)
