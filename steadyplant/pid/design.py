@@ -126,7 +126,7 @@ def _matched(model: ModelCore, loops: Sequence[LoopSpec]) -> list[LoopSpec]:
 
 
 def _best(model: ModelCore, tried: Sequence[list[Loop]]) -> PidCertificate:
-    """The first settings that have GAIN_MARGIN, or else the first that have any certificate."""
+    """The first settings that have GAIN_MARGIN, or else the first that have a lesser margin."""
     definition, weights = model.definition, model.weights
     try:
         response = plant(definition, weights, tried[0])
@@ -134,7 +134,7 @@ def _best(model: ModelCore, tried: Sequence[list[Loop]]) -> PidCertificate:
             raise Unproved
     except Unproved:
         return _refused(model, tried, _NO_FORM)
-    for wanted in (GAIN_MARGIN, 1.0):
+    for wanted in (GAIN_MARGIN, 1.4, 1.0):
         for loops in tried:
             for margin, scaling in _margins(ClosedLoop(response, controllers(definition, loops)), wanted):
                 if (found := issue_loops(definition, weights, loops, margin, scaling)).certified:
