@@ -1,6 +1,6 @@
 """How tight certificates are, and a search that tries to break them.
 
-    python -m benchmarks.certificates tightness [--families auto gru lstm] [--data DIR]
+    python -m benchmarks.certificates tightness [--families auto gru lstm] [--data DIR] [--compare]
     python -m benchmarks.certificates breaking [--rounds 25]
 
 `tightness` trains with default settings, and sets each certified figure against the most that a long search
@@ -26,6 +26,7 @@ from steadyplant import pid
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.errors import InputError
 from steadyplant.families.process import paths
+from steadyplant.families.tightness import GainPenalty
 from steadyplant.models import checker, loop_checker, probing
 from steadyplant.models.certificate import SETTLED, Certificate
 from steadyplant.models.certify import certify
@@ -117,7 +118,7 @@ def pi_share(model: ModelCore) -> float:
     return np.nan
 
 
-def tightness(families: list[str], data: Path | None, only: list[str] | None) -> None:
+def tightness(families: list[str], data: Path | None, only: list[str] | None, compare: bool) -> None:
     print("| Plant | Asked | Family | Gain | l2 gain | Settling | Signs | Certifying, of the job | PI gain |")
     print("|---|---|---|--:|--:|--:|--:|--:|--:|")
     for family in families:
@@ -125,9 +126,11 @@ def tightness(families: list[str], data: Path | None, only: list[str] | None) ->
         for name, log, inputs, outputs in logs(data):
             if only and name not in only:
                 continue
+            spec: dict[str, Any] = {"architecture": {"family": family}, "progress": False}
+            spec |= {"split": {"test": 0.2}} if compare else {}
             started = time.process_time()
             with patch("steadyplant.models.certify.Probe", wraps=probing.Probe) as made:
-                model = sp.fit(log, inputs, outputs, architecture={"family": family}, progress=False)
+                model = sp.fit(log, inputs, outputs, **spec)
             job, started = time.process_time() - started, time.process_time()
             certify(model.definition, model.weights, model.report.data_range, 8 * made.call_args.args[2])
             witness = time.process_time() - started
@@ -143,6 +146,13 @@ def tightness(families: list[str], data: Path | None, only: list[str] | None) ->
                 f"| {signs} | {witness / job:.0%} | {pi_share(model):.2f} |{false}",
                 flush=True,
             )
+            if compare:
+                with patch.object(GainPenalty, "applies", return_value=False):
+                    plain = sp.fit(log, inputs, outputs, **spec)
+                errors = [100 - (each.scores.fit or 0.0) for each in (model, plain)]
+                print(
+                    f"| | Test error {errors[0]:.3f} %, and {errors[1]:.3f} % with no penalty | {plain.family} |"
+                )
             worst.append((gain, settling))
         for label, summary in (("Median", median), ("Worst", max)):
             gain, settling = map(summary, zip(*worst, strict=True))
@@ -235,10 +245,11 @@ def main() -> None:
     parser.add_argument("--families", nargs="+", default=["auto"])
     parser.add_argument("--plants", nargs="+", help="only those of these names")
     parser.add_argument("--data", type=Path, help="the folder of public logs; see docs/benchmarks.md")
+    parser.add_argument("--compare", action="store_true", help="test errors with and without the penalty")
     parser.add_argument("--rounds", type=int, default=25, help="of steps in the weights")
     asked = parser.parse_args()
     if asked.part == "tightness":
-        tightness(asked.families, asked.data, asked.plants)
+        tightness(asked.families, asked.data, asked.plants, asked.compare)
     else:
         breaking(asked.rounds)
 
