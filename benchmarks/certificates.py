@@ -149,10 +149,8 @@ def tightness(families: list[str], data: Path | None, only: list[str] | None, co
             if compare:
                 with patch.object(GainPenalty, "applies", return_value=False):
                     plain = sp.fit(log, inputs, outputs, **spec)
-                errors = [100 - (each.scores.fit or 0.0) for each in (model, plain)]
-                print(
-                    f"| | Test error {errors[0]:.3f} %, and {errors[1]:.3f} % with no penalty | {plain.family} |"
-                )
+                errors = [100 - each.report.scores.model_dump()["test"]["fit"] for each in (model, plain)]
+                print(f"| | Test error, per cent | {errors[0]:.3f} | With no penalty | {errors[1]:.3f} |")
             worst.append((gain, settling))
         for label, summary in (("Median", median), ("Worst", max)):
             gain, settling = map(summary, zip(*worst, strict=True))
