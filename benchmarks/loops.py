@@ -28,7 +28,12 @@ from steadyplant.control.spec import ControllerSpec, StepRequest
 LIMIT = 4.0
 """Of every valve. A test moves it within about 1."""
 SCENARIOS = "set points", "measured", "unmeasured"
-MISMATCHES = {"gains +30 %": (1.3, 1.0), "gains -30 %": (0.7, 1.0), "dead times +30 %": (1.0, 1.3)}
+MISMATCHES = {
+    "gains +30 %": (1.3, 1.0),
+    "gains -30 %": (0.7, 1.0),
+    "dead times +30 %": (1.0, 1.3),
+    "both +30 %": (1.3, 1.3),
+}
 
 Law = Callable[[np.ndarray, np.ndarray, np.ndarray, float], np.ndarray]
 """From the measurement, the set points, the applied inputs and the disturbance to the next inputs."""

@@ -23,7 +23,6 @@ _SLIP = 0.6
 """Samples of dead time on top of that: a model cannot place a short one more exactly."""
 _UNTESTED = 0.1
 """And this share of the time constant, for a model that comes with no uncertainty."""
-_CASES = 6
 _LEVEL_FIRST = 1e4
 """The weight that stands in for the rank of a level's balance."""
 
@@ -68,22 +67,24 @@ class LinearLoop:
     def _errors(self) -> Array:
         """(cases, frequencies, ny, manipulated): plant less model, from the input to this measurement.
 
-        The gains are all up, all down, or up and down by turns at random. Each case has longer dead times
-        or the same, and one draw of the model's own error.
+        In one case the dead times are longer, with the gains half way up. In the others the inputs' gains
+        are all up, all down, up and down by turns, or so at random. Each case also has one draw of the
+        model's own error.
         """
         behaviour, moved = self.blocking.behaviour, self.blocking.manipulated
-        signs = np.random.default_rng(0).permuted(np.resize([1, -1], (_CASES, len(moved) | 1)), axis=1)
-        signs[:3] = [[1], [-1], [1]]
-        signs[3], signs[4] = (-1) ** np.arange(signs.shape[1]), -((-1) ** np.arange(signs.shape[1]))
-        up = np.maximum(1 + GAIN_ERROR, behaviour.curvature[moved])
-        gains = np.where(signs[:, : len(moved)] > 0, up, 1 - GAIN_ERROR)[:, None, None]
+        turns = np.arange(len(moved)) % 2 == 0
+        raised = np.array(
+            [turns | True, turns & False, turns, ~turns, np.random.default_rng(0).permutation(turns)]
+        )
+        gains = np.where(raised, np.maximum(1 + GAIN_ERROR, behaviour.curvature[moved]), 1 - GAIN_ERROR)
         extra = DELAY_ERROR * behaviour.delay + _SLIP + (self.uncertainty is None) * _UNTESTED * behaviour.lag
         later = np.exp(-1j * self.omega[:, None, None] * extra[:, moved])
-        shifts = np.array([later if case % 2 == 0 else np.ones_like(later) for case in range(_CASES)])
         back = np.exp(-1j * self.omega)[:, None, None]
-        errors = (gains * shifts - 1) * self._model * back
+        errors = np.array(
+            [(factor - 1) * self._model * back for factor in ((1 + GAIN_ERROR / 2) * later, *gains)]
+        )
         if self.uncertainty is not None:
-            drawn = self.uncertainty.frequency_errors(self.omega)[:_CASES, :, :, moved]
+            drawn = self.uncertainty.frequency_errors(self.omega)[: len(errors), :, :, moved]
             drawn = drawn * behaviour.input_span[moved] / behaviour.output_span[:, None]
             feedthrough = behaviour.survey[0].system.definition.feedthrough
             errors[: len(drawn)] += drawn * back if feedthrough else drawn
@@ -160,6 +161,13 @@ class LinearLoop:
         # From one frequency to the next, the determinant of a large matrix may turn by more than a half.
         turns = np.angle(np.linalg.eigvals(inverse[:, :-1] @ (identity + strayed[:, 1:]))).sum(axis=(1, 2))
         return margin if (np.abs(turns) < np.pi / 2).all() else 0.0
+
+    def load_error(self, Q: Array) -> float:
+        """The weighted sum of squared errors after a step at each input of the model."""
+        back = np.exp(-1j * self.omega)[:, None, None]
+        errors = (self._model - back * self._model @ Q @ self._model) / (1 - back)
+        power = (np.abs(errors) ** 2).sum(axis=2) @ self.output_weights
+        return float(np.trapezoid(power[1:], self.omega[1:]) / np.pi)
 
     def noise_gains(self, Q: Array) -> tuple[Array, Array]:
         """(manipulated, ny) twice: the deviation of the inputs, and of their moves, for white noise of 1."""

@@ -109,9 +109,9 @@ class StepRequest(Adjustable):
     manual: dict[str, Number | None] = Field(
         {}, description="Inputs that the operator sets: to this value or, if null, to what was applied."
     )
-    speed: Speed | None = None
+    speed: Speed | None = Field(None, description="In place of the controller's.")
     time: float | None = Field(None, description="Seconds, on any clock.")
-    time_limit: Seconds | None = None
+    time_limit: Seconds | None = Field(None, description="In place of the controller's.")
 
 
 Status = Literal[

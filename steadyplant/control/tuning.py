@@ -6,6 +6,7 @@ time. One factor, the pace, scales them all, and is found by bisection on the ma
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from steadyplant.control.settings import Settings
 from steadyplant.control.spec import MAX_TAIL, ControllerSpec
 
 MARGIN = 0.3
-"""About what a PI loop by the SIMC rules keeps, on a plant with the errors that are allowed for."""
+"""On the worst plant that is allowed for. On the model itself the margin is then near 0.5."""
 NOISE = 0.1
 """The largest deviation of the moves that sensor noise may cause, in spans."""
 MOST_GAIN = 0.999
@@ -27,6 +28,8 @@ _USUAL_PACE = 0.2
 """Moves hardly bear on the margin, so they are slowed only with a pace below this."""
 _PER_DELAY, _PER_LAG = 2.5, 3.0
 """The bandwidth of the moves is the larger of these, over the dead time and over the time constant."""
+_MOST_REFINED = 12
+"""Outputs up to which each one's filter is then sped up on its own."""
 _FARTHEST = 20
 """Dead times for which a load is expected to go on growing, at most."""
 
@@ -75,23 +78,25 @@ def tune(loop: LinearLoop, settings: Settings, spec: ControllerSpec, noise: Arra
     if found.pace < _USUAL_PACE and len(delay) > 1:
         # An ill-conditioned plant magnifies the differences between its loops, so they are made alike.
         alike = replace(search, lag=np.full(len(lag), lag.mean()), delay=np.full(len(lag), delay.mean()))
-        found = max(
-            found, alike.fastest(), key=lambda own: (min(own.margin, MARGIN), np.log(own.gains).sum())
-        )
+        found = max(found, alike.fastest(), key=lambda own: (min(own.margin, MARGIN), -own.load_error))
+
+    if 1 < len(delay) <= _MOST_REFINED and not spec.bias_gain:
+        found = search.refined(found)
 
     weights, gains = _rounded(lighter(found.weights, spec.speed)), _rounded(faster(found.gains, spec.speed))
-    regulator, weights, gains = search.with_given(weights, gains, found.pole)
+    regulator, weights, gains = search.with_given(weights, gains, found.regulator.pole)
     Q, move_weights = loop.controller(regulator, gains), np.ones(len(settings.moved))
     move_weights[loop.blocking.manipulated] = weights
-    return Tuning(move_weights, found.pole, gains, delay, loop.margin(Q), loop.noise_gains(Q)[0])
+    return Tuning(move_weights, regulator.pole, gains, delay, loop.margin(Q), loop.noise_gains(Q)[0])
 
 
 class _Candidate(NamedTuple):
     pace: float
     weights: Array
-    pole: Array
+    regulator: Regulator
     gains: Array
     margin: float
+    load_error: float
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,17 @@ class _Search:
                 slow, best = tried.pace, tried
             else:
                 fast = tried.pace
+        return best
+
+    def refined(self, best: _Candidate) -> _Candidate:
+        """One loop has set the pace for all. The others go faster as far as that costs no margin."""
+        wanted = min(MARGIN, best.margin)
+        for speed, output in product((1.6, 1.25, 1.1), np.eye(len(best.gains)) if wanted else ()):
+            tried = self._judged(
+                best.pace, best.weights, best.regulator, faster(best.gains, speed**output), wanted
+            )
+            if tried.margin >= wanted and tried.load_error < best.load_error:
+                best = tried
         return best
 
     def with_given(self, weights: Array, gains: Array, pole: Array) -> tuple[Regulator, Array, Array]:
@@ -146,14 +162,20 @@ class _Search:
         effect = output_weights @ np.abs(np.einsum("jij->ij", loop.model_at(omega))) ** 2
         weights = np.maximum(effect, 1e-8 * output_weights.max()) / omega**2
         regulator, weights, gains = self.with_given(weights, 1 - np.exp(-2 * pace / self.delay), self._pole)
+        return self._judged(pace, weights, regulator, gains, enough)
+
+    def _judged(
+        self, pace: float, weights: Array, regulator: Regulator, gains: Array, enough: float
+    ) -> _Candidate:
+        """With the gains lowered as far as the noise asks."""
+        loop = self.loop
         for _ in range(0 if self.spec.bias_gain else 4):
             shares = loop.noise_gains(loop.controller(regulator, gains))[1] * self.noise / NOISE
             # Each output answers for the inputs that its own noise moves.
             excess = np.sqrt(shares * np.linalg.norm(shares, axis=1, keepdims=True)).max(axis=0)
             gains = gains / np.maximum(excess, 1.0) ** 0.7
-        return _Candidate(
-            pace, weights, self._pole, gains, loop.margin(loop.controller(regulator, gains), enough)
-        )
+        Q = loop.controller(regulator, gains)
+        return _Candidate(pace, weights, regulator, gains, loop.margin(Q, enough), loop.load_error(Q))
 
 
 def _rounded(numbers: Array) -> Array:

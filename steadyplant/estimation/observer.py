@@ -1,10 +1,12 @@
 """The observer of a controller: a copy of the model, and a Kalman filter for the load on each output.
 
 The copy runs open loop, so its state converges at the model's certified rate whatever is measured. What
-it leaves of an output is sensor noise and the effect of loads. A load is a random walk at the plant's
-inputs, which reaches the output through that output's own lag:
+it leaves of an output is sensor noise v and the effect of loads, which are random walks. One is at the
+plant's inputs, and reaches the output through that output's own lag. The other acts on it directly:
 
-    slope[k] = pole slope[k-1] + w[k]      bias[k] = bias[k-1] + slope[k]      residual[k] = bias[k] + v[k]
+    slope[k] = pole slope[k-1] + w[k]
+    bias[k] = bias[k-1] + slope[k] + d[k]
+    residual[k] = bias[k] + v[k]
 
 So the filter sees a load from its first effects, and foresees the rest. For a level the pole is 1, and a
 load is a ramp. With the pole 0 it is a plain bias.
@@ -19,6 +21,9 @@ import numpy as np
 from steadyplant.base.arrays import Array, Mask
 from steadyplant.estimation.calibration import correctors_of
 from steadyplant.models.core import ModelCore
+
+_AT_INPUTS = 0.4
+"""The slope's gain, as a share of what it would be with no direct load. With 1 the filter overshoots."""
 
 
 class Loads(NamedTuple):
@@ -39,25 +44,27 @@ class LoadFilter:
 
     @cached_property
     def slope_gain(self) -> Array:
-        return self.gain**2 / (1 + (1 - self.gain) * self.pole)
+        return _AT_INPUTS * self.gain**2 / (1 + (1 - self.gain) * self.pole)
 
     @cached_property
-    def _intensity(self) -> Array:
-        """The variance of w over that of v, for which `gain` is the Kalman gain."""
-        return (self.gain * (1 - self.pole) + self.pole * self.slope_gain) ** 2 / (1 - self.gain)
+    def _variances(self) -> tuple[Array, Array, Array]:
+        """Of w and of d, for which these are the Kalman gains, and of the slope that they then leave."""
+        kept, carried = 1 - self.gain, self.pole * self.slope_gain
+        before = self.slope_gain / kept - carried
+        after = before - self.slope_gain**2 / kept
+        return before - self.pole**2 * after, self.gain**2 / kept - 2 * carried - before, after
 
     def settled(self, bias: Array, slope: Array) -> Loads:
         """With the variances that a long run of measurements leaves."""
-        spread = (self.slope_gain - self.slope_gain**2) / (1 - self.gain) - self.pole * self.slope_gain
-        return Loads(bias, slope, self.gain, self.slope_gain, spread)
+        return Loads(bias, slope, self.gain, self.slope_gain, self._variances[2])
 
     def predicted(self, loads: Loads) -> Loads:
         """One sample on."""
+        of_w, of_d, _ = self._variances
         slope, carried = self.pole * loads.slope, self.pole * loads.covariance
-        spread = self.pole**2 * loads.slope_variance + self._intensity
-        return Loads(
-            loads.bias + slope, slope, loads.bias_variance + 2 * carried + spread, carried + spread, spread
-        )
+        spread = self.pole**2 * loads.slope_variance + of_w
+        bias_variance = loads.bias_variance + 2 * carried + spread + of_d
+        return Loads(loads.bias + slope, slope, bias_variance, carried + spread, spread)
 
     def corrected(self, loads: Loads, surprise: Array, used: Mask) -> Loads:
         """By the residuals less the predicted bias, where they are used."""

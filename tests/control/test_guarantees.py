@@ -95,9 +95,9 @@ def test_a_linear_loop_converges_under_constant_errors_within_the_bounds():
 
 
 def test_the_margin_is_that_of_the_real_loop_on_the_worst_plant_allowed_for():
-    """The dead time appears as 8 samples and the lag as 10, so 30 % more gain and 4 more samples are."""
+    """The dead time appears as 8 samples and the lag as 10, so the worst has 4 samples and 15 % more."""
     designed, rows = controller(lag(np.exp(-1 / 10.5), delay={"u": 7})), 400
-    loop = Loop(designed, lag(np.exp(-1 / 10.5), gain=2.6, delay={"u": 11}))
+    loop = Loop(designed, lag(np.exp(-1 / 10.5), gain=2.3, delay={"u": 11}))
     loop.run(1, {"y": 0.0})
     loop.run(rows, {"y": 0.0}, offset=0.01)
     sensitivity = np.fft.rfft(np.diff(loop.y[:, 0]) / 0.01, 4 * rows)

@@ -49,7 +49,7 @@ def test_the_defaults_suit_fast_slow_and_delayed_plants(pole, delay):
     nominal.run(round(1.2 * delay + 1.5 * samples) + 4, {"y": 0.4})
     assert nominal.y[-1] > 0.95 * 0.4
     assert nominal.y.max() < 1.1 * 0.4
-    wrong = Loop(designed, lag(pole, gain=2.8, delay={"u": round(1.05 * delay) + 1}))
+    wrong = Loop(designed, lag(pole, gain=2.6, delay={"u": round(1.05 * delay) + 1}))
     wrong.run(round(6 * delay + 2 * samples) + 30, {"y": 0.4})
     assert wrong.y[-10:] == pytest.approx(0.4, rel=0.05)
 
