@@ -57,6 +57,13 @@ function plotlyTraces(trace, toX) {
   ];
 }
 
+// Plotly's own choice of ticks can be nine to a decade, which overlap in a low panel.
+function logarithmicAxis(panel) {
+  const values = panel.traces.flatMap((trace) => trace.y).filter((y) => y > 0);
+  const decades = Math.log10(Math.max(...values) / Math.min(...values));
+  return { type: "log", tickmode: "linear", dtick: decades > 2 ? Math.ceil(decades / 4) : "D2", tickformat: ".3~g" };
+}
+
 class Chart {
   constructor(figure) {
     Object.assign(this, JSON.parse(figure.querySelector("script").textContent));
@@ -177,10 +184,8 @@ class Chart {
       yaxis: { range: [0, 1], visible: false, fixedrange: true },
       yaxis2: {
         ...grid,
-        ...(this.logarithmic && { type: "log", tickformat: ".3~g", minorloglabels: "complete" }),
-        nticks: plot.clientHeight > 130 ? 6 : 4,
+        ...(this.logarithmic ? logarithmicAxis(panel) : { tickmode: "auto", nticks: plot.clientHeight > 130 ? 6 : 4 }),
         overlaying: "y",
-        tickmode: "auto",
         ...(panel.range ? { range: panel.range } : { autorange: true }),
         automargin: true,
         fixedrange: true,
