@@ -2,9 +2,9 @@
 
     python -m benchmarks.planning [--plants N] [--first SEED]
 
-Both know the plant only roughly: gains to about 15 %, and times to about 30 %. The steps go up and down three
-times for each input, as far as the limits allow, and each is held for the settling time. The planned tests
-get a half and a quarter of that time. A `process` model is fitted to each log, and judged against the truth.
+Both know the plant only roughly: gains to about 15 %, and times to about 30 %. The steps take the inputs in
+turn, three times over: up and then down, as far as the limits allow, for about a settling time each. The
+planned tests get a half and a quarter of that time. A `process` model is fitted to each log.
 """
 
 import argparse
@@ -36,8 +36,9 @@ def errors(unit: Unit, limit: float) -> dict[str, tuple[float, float]]:
     times = [max(p.dead_time + 4 * (p.residence - p.dead_time) for p in row if p.gain) for row in unit.paths]
     settling = times * rng.lognormal(0, 0.3, len(times))
     sizes = np.minimum(limit / (1 + MARGIN) / (np.abs(gains).max(axis=0) + 1e-9), 1)
-    steps = np.kron(np.diag(sizes), np.tile([1, -1], 3).repeat(int(np.median(settling)))[:, None])
-    steps = np.pad(steps, ((5, 0), (0, 0)))
+    levels = np.tile(np.kron(np.diag(sizes), [[1], [-1]]), (3, 1))
+    holds = np.median(settling) * rng.uniform(0.5, 1.5, len(levels))
+    steps = np.pad(levels.repeat(holds.astype(int), axis=0), ((5, 0), (0, 0)))
     rough = {
         "sample_time": 1,
         "gains": {

@@ -19,7 +19,7 @@ class LateResult(Schema):
 class PredictionRequest(Schema):
     history: History | None = Field(None, description="The rows since the last call. Outputs may be null.")
     inputs: dict[str, list[float]] = Field({}, description="Planned for the rows after the history.")
-    late: list[LateResult] = Field([], max_length=MAX_LATENESS)
+    late: list[LateResult] = Field([], max_length=MAX_LATENESS, description="Results of earlier rows.")
     state: str | None = Field(None, description="Of the last reply, or null at first.")
     level: float = Field(0.9, ge=0.5, le=0.99, description="The share of measurements that intervals hold.")
     max_lateness: int = Field(

@@ -88,9 +88,8 @@ class Knowledge:
         squares = np.einsum("kijp,kijq->ijpq", basis, basis) * self.paths.reach[:, None, None] ** 2
         errors = np.einsum("ijpq,ijpjq->ij", squares, C[:, :, :5, :, :5])
         sizes = squares[..., GAIN, GAIN] * self.paths.present
-        return 1.96 * np.sqrt(
-            errors / (np.maximum(sizes, MATTERS**2 * sizes.max(axis=1, keepdims=True)) + 1e-300)
-        )
+        sizes = np.maximum(sizes, MATTERS**2 * sizes.max(axis=1, keepdims=True))
+        return 1.96 * np.sqrt(errors / (sizes + 1e-300))
 
     def gain_deviations(self, information: Array) -> Array:
         """(ny, nu) in the plant's units, after a test with this information."""

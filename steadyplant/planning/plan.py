@@ -23,6 +23,7 @@ from steadyplant.planning.spec import MAX_SAMPLES, Limits, PlantTestSpec, check_
 
 _SHORTEST, _LONGEST = 4, 40
 """Of a test whose length is not given, in settling times."""
+_LENGTHENINGS = 2
 _FEWEST_SAMPLES = 300
 """Training needs these to find dead times and the noise, however good the signal."""
 _ROUGH_MARGIN = 0.2
@@ -84,7 +85,9 @@ def plan_test(plant: ModelCore | RoughPlant, spec: PlantTestSpec | None = None) 
         samples, margins = spec.samples or _shortest(paths, limits), _margins(paths, spec.margin)
         design = Design(knowledge, spectrum, limits, margins, samples, spec.under_control)
         moves = design.best(spec.seed)
-        if spec.samples is None and (samples := _needed(design, moves, spec.grade)) > design.samples:
+        for _ in range(0 if spec.samples else _LENGTHENINGS):
+            if (samples := _needed(design, moves, spec.grade)) == design.samples:
+                break
             moves = (design := replace(design, samples=samples)).best(spec.seed)
         return _described(design, moves, spec)
 
@@ -115,9 +118,8 @@ def _needed(design: Design, moves: Array, wanted: Grade) -> int:
 def _short_of(design: Design, information: Array, wanted: Grade) -> list[str]:
     """The moving inputs with a path that matters and would not reach the grade."""
     paths, moving = design.knowledge.paths, design.knowledge.moving
-    short = (design.knowledge.path_errors(information) > GRADES[wanted]) & (
-        paths.peaks > MATTERS * paths.strongest
-    )
+    matters = paths.peaks > MATTERS * paths.strongest
+    short = matters & (design.knowledge.path_errors(information) > GRADES[wanted])
     return [paths.model.definition.inputs[j] for j in np.flatnonzero(short.any(axis=0) & moving)]
 
 

@@ -97,8 +97,8 @@ InitialState = Literal["rest", "state_set"] | RestUnder | NearState
 class ScenarioSpec(Schema):
     epsilon: Probability = Field(0.01, description="The probability that a new scenario may break the bound.")
     beta: Probability = Field(1e-6, description="The confidence is 1 - beta.")
-    horizon: Samples = 500
-    signal: Signal = Steps()
+    horizon: Samples = Field(500, description="Samples in each scenario.")
+    signal: Signal = Field(Steps(), description="The class of random inputs.")
     initial_state: InitialState = Field(
         "rest",
         description="`rest` is under each scenario's own first input; `state_set` is uniform in the "
@@ -107,7 +107,7 @@ class ScenarioSpec(Schema):
     scenarios: int | None = Field(
         None, ge=1, le=MAX_SCENARIOS, description="More than epsilon needs, which then comes out smaller."
     )
-    seed: int = Field(0, ge=0, lt=2**53)
+    seed: int = Field(0, ge=0, lt=2**53, description="Of the scenarios. Choose it before you see the result.")
 
 
 class ReachableSetSpec(ScenarioSpec):
@@ -119,7 +119,7 @@ class ReachableSetSpec(ScenarioSpec):
     )
     center: dict[str, Number] = Field({}, description="Of a scaled template. By default from a pilot run.")
     semi_axes: dict[str, Positive] = Field({}, description="Of the same, at scale 1.")
-    safe_set: dict[str, Limits] = {}
+    safe_set: dict[str, Limits] = Field({}, description="For each output [low, high]. An end may be null.")
     initial: dict[str, Number] = Field(
         {}, description="Where each integrating output starts. By default at its mean in the training rows."
     )
@@ -154,7 +154,7 @@ class MismatchSpec(Schema):
 
     kind: Literal["mismatch"] = "mismatch"
     epsilon: Probability | None = Field(None, description="Refuse data that do not support this much.")
-    beta: Probability = 0.01
+    beta: Probability = Field(0.01, description="The confidence is 1 - beta.")
     horizon: Samples | None = Field(
         None, description="By default whole runs if there are ten or more, and otherwise 100."
     )
