@@ -17,7 +17,7 @@ from steadyplant.families.registry import family_of
 from steadyplant.stability.lure import NEURONS
 
 WEIGHT = 0.01
-"""So 1 % of error buys a factor e of slack. A gated network has more of it, and pays 1.5 %."""
+"""So 1 % of error buys a factor e of slack. A gated network has more of it, and pays 3 %."""
 _NEGLIGIBLE = 0.01
 """A normalised gain that is not worth lowering."""
 _TERMS = 16
@@ -37,7 +37,7 @@ class GainPenalty:
         gated = family_of(recipe.architecture).peak_gain is not None
         self._certified = _Comparison(recipe) if gated else _Envelope(recipe, steps)
         self._simulated = _Simulated(recipe, steps, rng)
-        self._weight = WEIGHT * (1.5 if gated else 1.0)
+        self._weight = WEIGHT * (3.0 if gated else 1.0)
         self._calls, self._gradient = 0, np.zeros(1)
 
     @staticmethod
