@@ -12,6 +12,7 @@ from steadyplant.base.schema import Range, Schema
 from steadyplant.estimation.calibration import correctors_of
 from steadyplant.models.core import ModelCore, first_known
 from steadyplant.monitoring.evidence import DECISIVE, FALL, MAX_PATHS, Evidence, beyond, trained
+from steadyplant.monitoring.excitation import excitation
 from steadyplant.monitoring.paths import GAIN, Paths
 from steadyplant.monitoring.regression import Likelihood, Regression
 
@@ -21,10 +22,16 @@ _MAX_WORK = 2e8
 """Rows times the registers of a step."""
 _MAX_VALUES = 300_000
 """Rows times paths."""
+_LEAST_EXCITATION = 0.1
+"""With less, only the form of the noise model tells the plant from its controller."""
 _ANY_RATIO = 2.0
 """The deviation of a gain's relative change before the log is seen: so wide that the log alone decides."""
 _WIDEST = 0.5
 """A ratio with a larger deviation than this says nothing."""
+_NO_EXCITATION = (
+    "This log cannot tell: the inputs stood still, or only answered to the outputs. "
+    "Move set points, or add a test signal."
+)
 
 
 class Ratio(Schema):
@@ -69,12 +76,18 @@ def change(model: ModelCore, records: Sequence[Record]) -> Change:
     regression = Regression(paths, latest := _latest(records, rows))
     evidence = Evidence.of(paths, regression)
     free = regression.fit(trained(paths) + FALL**2 * np.eye(regression.theta.size))
+    if not (excited := excitation(latest) > _LEAST_EXCITATION):
+        free = Likelihood(0 * free.information, 0 * free.score)
+        evidence = Evidence(paths, free)
     ratios, upsets = _ratios(paths, beyond(free, trained(paths))), _upsets(model, regression, latest)
-    reasons = [_headline(evidence), *_remarks(evidence, ratios, upsets, latest)]
+    reasons = [
+        _headline(evidence) if excited else _NO_EXCITATION,
+        *_remarks(evidence, ratios, upsets, latest),
+    ]
     if sum(map(len, records)) > rows:
         reasons.append(f"Only the last {rows:,} rows were judged.")
     return Change(
-        verdict="changed" if evidence.changed else "cannot_tell" if evidence.unsettled else "unchanged",
+        verdict="changed" if evidence.changed else "unchanged" if evidence.unchanged else "cannot_tell",
         reasons=reasons,
         evidence=evidence.log_ratio / np.log(10),
         gain_ratios=ratios,
@@ -140,6 +153,8 @@ def _headline(evidence: Evidence) -> str:
             f"This log cannot tell whether the gains to {listing(evidence.unsettled)} have changed by "
             f"{FALL:.0%}. Move set points or inputs further, or log for longer."
         )
+    if not evidence.unchanged:
+        return "This log hints at a change, but cannot tell. Move set points further, or log for longer."
     return "The plant answers to its inputs as the model does, as far as this log shows."
 
 

@@ -125,6 +125,12 @@ class Evidence:
         return [name for name, ok in zip(self.paths.model.definition.outputs, refuted, strict=True) if not ok]
 
     @property
+    def unchanged(self) -> bool:
+        """No output is unsettled, and the rows favour neither a change nor a fault of several gains."""
+        likeliest = max(self._log_ratios[kind].max() for kind in (_ALL, _INPUT, _OUTPUT))
+        return not self.unsettled and self.log_ratio < 0 and likeliest < np.log(PROBABLE)
+
+    @property
     def likeliest(self) -> Fault:
         kind = int(self._by_kind.argmax())
         i, j, _ = map(int, np.unravel_index(self._log_ratios[kind].argmax(), self._log_ratios[kind].shape))

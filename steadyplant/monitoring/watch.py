@@ -55,7 +55,7 @@ class Watch:
             evidence = Evidence.of(self._paths, Regression(self._paths, [record]))
             if evidence.log_ratio > np.log(_ALARM):
                 memory[1:_HEAD] = 1, *evidence.likeliest
-            elif evidence.log_ratio < 0 and not evidence.unsettled:
+            elif evidence.unchanged:
                 # Quiet rows cannot tell, and so leave a finding as it is.
                 memory[1] = 0
         return memory

@@ -22,7 +22,7 @@ def test_a_plan_is_json_or_a_table(api, model):
 
 
 def test_a_change_is_noticed_and_the_model_updated(api, dataset):
-    model = api.train(dataset, inputs=["qa", "qb"], outputs=["h1", "h2"], architecture={"family": "linear"})
+    model = api.train(dataset, inputs=["qa", "qb"], outputs=["h1", "h2"], architecture={"family": "process"})
     log = make_log(QUADRUPLE_TANK, steps=600, seed=3).with_columns(pl.col("h1") * 0.5)
     later = {"dataset_id": api.upload(log)["id"]}
     route = f"/v1/models/{model['id']}"

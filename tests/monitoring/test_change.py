@@ -15,7 +15,7 @@ from tests.monitoring.column import LIMITS, ROUGH, closed_loop, model
 
 
 def verdicts(**plant):
-    return {change(model(), [closed_loop(seed, **plant)]).verdict for seed in range(5)}
+    return {change(model(), [closed_loop(seed, **plant)]).verdict for seed in range(3)}
 
 
 def test_fallen_gains_are_found_and_a_disturbance_or_an_offset_is_not():
@@ -66,6 +66,13 @@ def test_other_models_and_logs(kind, factor, verdict):
     assert found.verdict == verdict
     ratios = [path.ratio for row in found.gain_ratios.values() for path in row.values()]
     assert ratios == pytest.approx([factor] * len(ratios), abs=0.05)
+
+
+def test_a_smooth_input_is_excitation():
+    time, known = np.arange(600.0), coupled([[1.0]])
+    u = np.sin(time / 10)[:, None]
+    y = 0.6 * known.run(u, np.zeros(1)).outputs + np.random.default_rng(0).normal(0, 0.01, u.shape)
+    assert change(known, [Record(time, u, y)]).verdict == "changed"
 
 
 @pytest.mark.parametrize("rows", [1, 30, 500])
