@@ -92,6 +92,7 @@ def development() -> dict[str, Unit]:
         "Conveyor": published([[1, 0.7]], [[4, 8]], [[20, 15]], 1, [1, 1]),
         "High order, 2 loops": drawn("high_order", 2, 0),
         "Curved, 2 loops": drawn("mild", 2, 0),
+        "Level, 2 loops": drawn("level", 2, 100),
     }  # fmt: skip
 
 
@@ -110,7 +111,8 @@ def fresh() -> dict[str, Unit]:
             [[6.7, 8.64, 9.06, 6.2], [3.25, 5, 7.09, 6.9], [8.15, 10.9, 7, 7.01]],
             [[2.6, 3.5, 1, 12], [6.5, 3, 1.2, 10.5], [9.2, 9.4, 1, 0.6]], 0.5, [1, 0.7, 70, 2],
         ),
-        "Level, 2 loops": drawn("level", 2, 100),
+        "Another level, 2 loops": drawn("level", 2, 300),
+        "No drift, 2 loops": drawn("white", 2, 100),
         "Drifting, 1 loop": drawn("drifting", 1, 100),
         "Drifting, 3 loops": drawn("drifting", 3, 200),
         "High order, 1 loop": drawn("high_order", 1, 100),

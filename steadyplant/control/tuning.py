@@ -26,7 +26,7 @@ _PACES = 0.02, 2.0
 _BISECTIONS = 7
 _USUAL_PACE = 0.2
 """Moves hardly bear on the margin, so they are slowed only with a pace below this."""
-_PER_DELAY, _PER_LAG = 2.5, 3.0
+_PER_DELAY, _PER_LAG = 2.8, 3.0
 """The bandwidth of the moves is the larger of these, over the dead time and over the time constant."""
 _MOST_REFINED = 12
 """Outputs up to which each one's filter is then sped up on its own."""
@@ -49,8 +49,15 @@ class Tuning:
 
 
 def typical(behaviour: Behaviour, settings: Settings, of_paths: Array) -> tuple[Array, Array]:
-    """A figure of the manipulated paths, for each output and for each input: its mean, by their effects."""
-    weights = (behaviour.effect**2 * settings.output_weights[:, None] + 1e-30) * (settings.moved + 1e-30)
+    """A figure of the paths, for each output and each input: its mean over those that feedback works through.
+
+    Those are the paths with large relative gains. A strong path does not count if its input is needed
+    for another output.
+    """
+    gain = behaviour.gain * np.sqrt(settings.output_weights)[:, None] * settings.moved
+    weights = (
+        (gain * np.linalg.pinv(gain, rcond=1e-3).T) ** 2 + 1e-6 * behaviour.effect**2 * settings.moved + 1e-30
+    )
     return np.average(of_paths, axis=1, weights=weights), np.average(of_paths, axis=0, weights=weights)
 
 
@@ -125,9 +132,8 @@ class _Search:
         """One loop has set the pace for all. The others go faster as far as that costs no margin."""
         wanted = min(MARGIN, best.margin)
         for speed, output in product((1.6, 1.25, 1.1), np.eye(len(best.gains)) if wanted else ()):
-            tried = self._judged(
-                best.pace, best.weights, best.regulator, faster(best.gains, speed**output), wanted
-            )
+            gains = faster(best.gains, speed**output)
+            tried = self._judged(best.pace, best.weights, best.regulator, gains, wanted)
             if tried.margin >= wanted and tried.load_error < best.load_error:
                 best = tried
         return best
