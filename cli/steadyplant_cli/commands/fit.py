@@ -41,7 +41,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="OPTION=VALUE", help="For the reader: `--read date_order=dmy`."),
     ] = None,
-    spec: Annotated[str, typer.Option(metavar="JSON", help="Further fields of POST /v1/models.")] = "{}",
+    spec: Annotated[str, typer.Option(metavar="JSON", help="Further keywords of steadyplant.fit.")] = "{}",
     url: Annotated[
         str | None,
         typer.Option(envvar="STEADYPLANT_URL", help="A service to train on, in place of this process."),
@@ -79,7 +79,7 @@ def _fit_here(logs: list[Path], options: Fields, fields: Fields, file: Path, rep
     log = as_log(logs, spec_of(ReadOptions, options))
     show_log(log.summary.rows, len(log.summary.columns), log.summary.sample_time, log.summary.notes)
     name = fields.pop("name", None)
-    model = steadyplant.fit(log, **fields)
+    model = steadyplant.fit(log, read=options, **fields)
     # What is loaded by now lives to the end. Searching it for cycles would add a third of a second there.
     gc.freeze()
     model.save(file)
@@ -96,7 +96,7 @@ def _fit_on_service(
     with Client(url) as client:
         dataset = client.upload(*logs, **options)
         show_log(dataset.rows, len(dataset.columns), dataset.sample_time, dataset.notes)
-        stored = client.train(dataset, **fields)
+        stored = client.fit(dataset, read=options, **fields)
         client.download(stored, file)
         client.download(stored, report, "report")
     return steadyplant.load(file)
@@ -133,7 +133,7 @@ def _fields(spec: str, **shortcuts: dict[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"--spec is not a spec in JSON ({error}). Write it as in --spec '{_EXAMPLE}'."
         ) from None
-    if taken := fields.keys() & {"data", "dataset", "dataset_id", "inputs", "outputs"}:
+    if taken := fields.keys() & {"data", "dataset", "dataset_id", "inputs", "outputs", "read"}:
         raise InputError(f"--spec has {min(taken)!r}, which the command line gives. Leave it out.")
     return fields
 
