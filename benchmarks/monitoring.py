@@ -55,6 +55,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=1000, help="seeds below 1000 served for development")
     asked = parser.parse_args()
     counts: dict[str, Counter] = {case: Counter() for case in CASES}
+    of_fit: Counter = Counter()
     for seed in range(asked.first, asked.first + asked.plants):
         unit = Unit.random(KINDS[seed % len(KINDS)], seed)
         signals = {"inputs": unit.inputs, "outputs": unit.outputs}
@@ -64,6 +65,7 @@ def main() -> None:
         watch = Watch(model)
         for case, (factor, *sizes) in CASES.items():
             found = change(model, [record := later_log(unit, factor, *sizes)])
+            of_fit[case, found.verdict == "changed"] += model.fitness.verdict == "fit"
             intervals = [path.interval for row in found.gain_ratios.values() for path in row.values() if path]
             held = sum(low <= factor <= high for low, high in intervals)
             counts[case].update(
@@ -74,6 +76,9 @@ def main() -> None:
     for case, count in counts.items():
         verdicts = " | ".join(str(count[verdict]) for verdict in ("changed", "unchanged", "cannot_tell"))
         print(f"| {case} | {verdicts} | {count['held']} of {count['intervals']} | {int(count['watch'])} |")
+    for case in list(CASES)[:3]:
+        hits, others = of_fit[case, True], of_fit[case, False]
+        print(f"{case}, of the models judged fit: {hits} of {hits + others} changed")
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ class Change(Schema):
     reasons: list[str]
     """The first gives the verdict in words."""
     evidence: float
-    """The likelihood ratio of changed to unchanged, as a power of ten. Above 0.48 is `changed`."""
+    """The likelihood ratio of changed to unchanged, as a power of ten. Above 0.3 is `changed`."""
     gain_ratios: dict[str, dict[str, Ratio | None]]
     """By output, then input. Null where the model has no path, or the log says nothing of it."""
     outputs: dict[str, Upset]
@@ -80,10 +80,8 @@ def change(model: ModelCore, records: Sequence[Record]) -> Change:
         free = Likelihood(0 * free.information, 0 * free.score)
         evidence = Evidence(paths, free)
     ratios, upsets = _ratios(paths, beyond(free, trained(paths))), _upsets(model, regression, latest)
-    reasons = [
-        _headline(evidence) if excited else _NO_EXCITATION,
-        *_remarks(evidence, ratios, upsets, latest),
-    ]
+    headline = _headline(evidence) if excited else _NO_EXCITATION
+    reasons = [headline, *_remarks(evidence, ratios, upsets, latest)]
     if sum(map(len, records)) > rows:
         reasons.append(f"Only the last {rows:,} rows were judged.")
     return Change(

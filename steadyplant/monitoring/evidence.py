@@ -21,8 +21,8 @@ from steadyplant.monitoring.regression import Likelihood, Regression
 
 MAX_PATHS = 600
 """Inputs times outputs."""
-PROBABLE, DECISIVE = 3.0, 20.0
-"""Likelihood ratios."""
+PROBABLE, DECISIVE = 2.0, 20.0
+"""Likelihood ratios. The log of a healthy plant passes the first a few times in 100."""
 FALL = 0.3
 """The least change that counts as a fault."""
 _FAULTS = np.array([-0.8, -0.5, -FALL, FALL / (1 - FALL), 1.0])
