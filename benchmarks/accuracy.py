@@ -1,4 +1,4 @@
-"""Test errors on public benchmarks, with every model trained and simulated over HTTP.
+"""Test errors on public benchmarks.
 
     python -m benchmarks.accuracy gru --data DIR            # a GRU with default settings
     python -m benchmarks.accuracy auto --data DIR [--seconds 60] [--seeds 3] [--stability none]
@@ -19,8 +19,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from steadyplant.client import Client, connect
-from steadyplant.client.replies import Model
+import steadyplant as sp
+from steadyplant.base.record import Record
+from steadyplant.estimation.calibration import correctors_of
+from steadyplant.estimation.comparison import Comparison
+
+HORIZONS = (1, 10)
 
 
 @dataclass(frozen=True)
@@ -67,77 +71,100 @@ def fit_of(measured: np.ndarray, simulated: np.ndarray) -> float:
     )
 
 
-def simulate(client: Client, model: Model, history: pl.DataFrame, future: pl.DataFrame) -> np.ndarray:
-    return client.simulate(model, future, history=history).outputs.select(model.outputs).to_numpy()
+def simulate(model: sp.Model, history: pl.DataFrame, future: pl.DataFrame) -> np.ndarray:
+    return np.array(list(model.simulate(future, history=history).outputs.values())).T
 
 
-def summary(model: Model) -> str:
-    sizes = " ".join(str(size) for size in dict(model.architecture).values())
-    return f"{sizes}; {model.fitness.verdict}"
+def summary(model: sp.Model) -> str:
+    fields = dict(model.definition.architecture)
+    sizes = " ".join(str(size) for name, size in fields.items() if name != "sections" and size is not None)
+    return f"{sizes}{', integrating' * bool(model.definition.integrating)}; {model.fitness.verdict}"
 
 
-def score(client: Client, data: Path, name: str, seeds: int, **spec: Any) -> None:
+def score(data: Path, name: str, seeds: int, **spec: Any) -> None:
     benchmark = BENCHMARKS[name]
     frames = [read(data / name / file) for file in benchmark.training]
-    dataset, rows = client.upload(*frames), []
+    (inputs, outputs), rows = signals(frames[0], 1), []
     for seed in range(seeds):
         started = time.perf_counter()
         training = spec.get("training", {}) | {"seed": seed}
-        model = client.train(dataset, *signals(frames[0], 1), **spec | {"training": training})
+        model = sp.fit(
+            frames, inputs=inputs, outputs=outputs, progress=False, **spec | {"training": training}
+        )
         seconds, errors, fits = time.perf_counter() - started, [], []
         for test in (read(data / name / file) for file in benchmark.tests):
-            measured = test[benchmark.lead :].select(model.outputs).to_numpy()
-            simulated = simulate(client, model, test[: benchmark.lead], test[benchmark.lead :])
+            measured = test[benchmark.lead :].select(outputs).to_numpy()
+            simulated = simulate(model, test[: benchmark.lead], test[benchmark.lead :])
             errors.append(benchmark.scale * np.sqrt(np.mean((measured - simulated) ** 2)))
             fits.append(fit_of(measured, simulated))
         rows.append(errors)
-        certified = "certified" if client.certificate(model).delta_iss.certified else "not certified"
+        certified = "certified" if model.certificate.claim.certified else "not certified"
         figures = ", ".join(f"{error:.4g}" for error in errors)
         print(
             f"  {name} seed {seed}: {figures} (FIT {fits[0]:.2f}); {seconds:.1f} s; "
             f"{certified}; {summary(model)}"
         )
     medians = ", ".join(f"{median(errors):.4g}" for errors in zip(*rows, strict=True))
-    print(f"{name}: RMSE {medians} {benchmark.unit}", flush=True)
+    worst = ", ".join(f"{max(errors):.4g}" for errors in zip(*rows, strict=True))
+    print(f"{name}: RMSE {medians} {benchmark.unit}; worst seed {worst}", flush=True)
 
 
-def arx(past: np.ndarray, future_inputs: np.ndarray, lags: int, first: int) -> np.ndarray:
-    """The free run of a least-squares ARX model of `past`, whose columns are inputs and then outputs.
+def arx(table: np.ndarray, nu: int, cut: int, lags: int, first: int, ahead: int) -> np.ndarray:
+    """Rows from `cut` on, each predicted `ahead` rows before by a least-squares ARX model of the earlier rows.
 
-    `first` is the first lag of the inputs that it uses.
+    The columns are inputs and then outputs. `first` is the first lag of the inputs that it uses.
     """
-    nu = future_inputs.shape[1]
-    table = np.vstack([past, np.pad(future_inputs, ((0, 0), (0, past.shape[1] - nu)))])
+    windows = np.lib.stride_tricks.sliding_window_view(table, lags + 1, axis=0).transpose(0, 2, 1)
 
-    def regressors(k: int) -> np.ndarray:
-        return np.r_[table[k - lags : k, nu:].ravel(), table[k - lags : k + 1 - first, :nu].ravel(), 1.0]
+    def regressors(past: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        own = past.reshape(len(past), -1), inputs[:, : lags + 1 - first].reshape(len(past), -1)
+        return np.column_stack([*own, np.ones(len(past))])
 
-    w = np.linalg.lstsq([regressors(k) for k in range(lags, len(past))], past[lags:, nu:])[0]
-    for k in range(len(past), len(table)):
-        table[k, nu:] = np.clip(regressors(k) @ w, -1e12, 1e12)
-    return table[len(past) :, nu:]
+    known = windows[: cut - lags]
+    w = np.linalg.lstsq(regressors(known[:, :-1, nu:], known[..., :nu]), known[:, -1, nu:])[0]
+    origins = np.arange(cut, len(table)) - ahead + 1 - lags
+    past = windows[origins, :-1, nu:]
+    for step in range(ahead):
+        following = regressors(past, windows[origins + step, :, :nu]) @ w
+        past = np.concatenate([past[:, 1:], following[:, None].clip(-1e12, 1e12)], axis=1)
+    return past[:, -1]
 
 
-def best_arx(past: np.ndarray, future_inputs: np.ndarray) -> np.ndarray:
-    """With the orders that run best over the last quarter of `past`."""
-    nu, cut = future_inputs.shape[1], 3 * len(past) // 4
+def best_arx(table: np.ndarray, nu: int, cut: int, ahead: int) -> np.ndarray:
+    """With the orders that predict best over the last quarter of the rows before `cut`."""
+    past, inner = table[:cut], 3 * cut // 4
     orders = itertools.product((1, 2, 3, 4, 6, 8), (0, 1))
-    best = max(orders, key=lambda order: fit_of(past[cut:, nu:], arx(past[:cut], past[cut:, :nu], *order)))
-    return arx(past, future_inputs, *best)
+    best = max(orders, key=lambda order: fit_of(past[inner:, nu:], arx(past, nu, inner, *order, ahead)))
+    return arx(table, nu, cut, *best, ahead)
 
 
-def industrial(client: Client, data: Path, name: str, **spec: Any) -> None:
+def industrial(data: Path, name: str, **spec: Any) -> None:
     frame = read(data / name)
     inputs, outputs = signals(frame, INDUSTRIAL[name])
     past, future = frame[: int(0.7 * len(frame))], frame[int(0.7 * len(frame)) :]
     started = time.perf_counter()
-    model = client.train(client.upload(past), inputs, outputs, **spec)
-    seconds, measured = time.perf_counter() - started, future.select(outputs).to_numpy()
-    ours = fit_of(measured, simulate(client, model, past, future))
-    peer = fit_of(
-        measured, best_arx(past.select(inputs + outputs).to_numpy(), future.select(inputs).to_numpy())
+    model = sp.fit(past, inputs=inputs, outputs=outputs, progress=False, **spec)
+    seconds, table, nu = time.perf_counter() - started, frame.select(inputs + outputs).to_numpy(), len(inputs)
+    measured, figures = table[len(past) :, nu:], []
+    residuals = table[:, nu:] - simulate(model, frame[:1], frame)
+    comparison = Comparison.of(
+        model.definition, Record(table[:, 0], table[:, :nu], table[:, nu:]), table[:, nu:] - residuals
     )
-    print(f"{name}: FIT {ours:.1f} against ARX {peer:.1f}; {seconds:.1f} s; {summary(model)}", flush=True)
+    forecasts = [
+        own.disturbance.ahead(comparison.trace(i), HORIZONS).mean
+        for i, own in enumerate(correctors_of(model))
+    ]
+    predicted = (table[:, nu:] - residuals)[..., None] + np.stack(
+        forecasts, axis=1
+    ) * model.definition.scaling(outputs)[1][:, None]
+    for column, ahead in enumerate(HORIZONS):
+        ours, peer = predicted[len(past) :, :, column], best_arx(table, nu, len(past), ahead)
+        figures.append(f"{ahead} ahead {fit_of(measured, ours):.1f} against {fit_of(measured, peer):.1f}")
+    free = fit_of(measured, simulate(model, past, future))
+    print(
+        f"{name}: FIT {', '.join(figures)}; free run {free:.1f}; {seconds:.1f} s; {summary(model)}",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -149,20 +176,19 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", help="by default all of the table's")
     parser.add_argument("--seconds", type=float, help="by default no time limit is given")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--stability", default="delta_iss")
+    parser.add_argument("--stability")
     asked = parser.parse_args()
     spec = {"stability": asked.stability, "training": {"max_seconds": asked.seconds}}
-    with connect() as client:
-        if asked.table == "industrial":
-            for name in asked.sets or INDUSTRIAL:
-                industrial(client, asked.data, name, **spec)
-        elif asked.table == "auto":
-            for name in asked.sets or list(BENCHMARKS)[:5]:
-                score(client, asked.data, name, asked.seeds, **spec)
-        else:
-            for name in asked.sets or ["ph_bonassi", "cascaded_tanks", "silverbox"]:
-                free = {"stability": "none"} if name == "silverbox" else {}
-                score(client, asked.data, name, asked.seeds, architecture={"family": "gru"}, **spec | free)
+    if asked.table == "industrial":
+        for name in asked.sets or INDUSTRIAL:
+            industrial(asked.data, name, **spec)
+    elif asked.table == "auto":
+        for name in asked.sets or list(BENCHMARKS)[:5]:
+            score(asked.data, name, asked.seeds, **spec)
+    else:
+        for name in asked.sets or ["ph_bonassi", "cascaded_tanks", "silverbox"]:
+            free = {"stability": "none"} if name == "silverbox" else {}
+            score(asked.data, name, asked.seeds, architecture={"family": "gru"}, **spec | free)
 
 
 if __name__ == "__main__":

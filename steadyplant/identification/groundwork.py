@@ -49,9 +49,8 @@ def lay(problem: Problem, journal: Journal, threads: int) -> Groundwork:
         feedthrough = spec.feedthrough
     else:
         feedthrough = has_feedthrough(as_seen_by(template, problem.parts).folds)
-    process = ProcessEntry(
-        problem, template.model_copy(update={"feedthrough": feedthrough}), journal, threads
-    )
+    template = template.model_copy(update={"feedthrough": feedthrough})
+    process = ProcessEntry(problem, template, bool(loops.closed.any()), journal, threads)
     if spec.feedback is None:
         loops = replace(loops, closed=loops.closed | process.reacting)
     if isinstance(spec.architecture, Auto):

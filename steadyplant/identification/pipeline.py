@@ -21,6 +21,7 @@ from steadyplant.identification.schedule import Schedule, stages
 from steadyplant.identification.selection import eligible, entrants, survivors, variants, winner
 from steadyplant.identification.spec import Auto
 from steadyplant.identification.standings import Standings
+from steadyplant.identification.states import without_ramps
 from steadyplant.identification.study import Study
 from steadyplant.models.core import ModelCore
 
@@ -90,7 +91,8 @@ def _race(
     journal.begin(plan[-1].name, 0.0)
     definition, weights = refit(chosen, plan[-1], schedule, journal, threads)
     journal.validation_loss = chosen.error
-    return Standings(problem, trials, chosen, study.whole(definition.architecture), weights, journal)
+    definition = without_ramps(study.whole(definition.architecture), weights, problem.parts.records)
+    return Standings(problem, trials, chosen, definition, weights, journal)
 
 
 def _enter(problem: Problem, study: Study, kind: type[Learner]) -> list[Trial]:

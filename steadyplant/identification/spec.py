@@ -23,7 +23,7 @@ class Auto(Schema):
 
 
 class Settings(Schema):
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(0, ge=0, lt=2**63, description="The same seed gives the same model.")
     max_seconds: float | None = Field(
         None, ge=0.1, le=86_400, description="Fits the schedule into this time."
     )
@@ -31,7 +31,7 @@ class Settings(Schema):
         None, ge=1, le=10_000_000, description="Of the optimiser, for the model chosen."
     )
     optimiser: Optimiser | None = Field(None, description="By default the family's best.")
-    learning_rate: float | None = Field(None, gt=0, le=1)
+    learning_rate: float | None = Field(None, gt=0, le=1, description="By default the family's own.")
     batch: int | None = Field(None, ge=1, le=1024, description="Windows in each step.")
     window: int | None = Field(
         None, ge=2, le=20_000, description="Rows in each window, its washout included."
@@ -48,9 +48,11 @@ class Settings(Schema):
 
 
 class ModelSpec(Selection, Knowledge):
-    inputs: Names
-    outputs: Names
-    architecture: Annotated[Auto | Concrete, Field(discriminator="family")] = Auto()
+    inputs: Names = Field(description="The columns that drive the plant, measured disturbances included.")
+    outputs: Names = Field(description="The columns to model.")
+    architecture: Annotated[Auto | Concrete, Field(discriminator="family")] = Field(
+        Auto(), description='The family and any sizes, such as {"family": "gru"}.'
+    )
     stability: Stability | None = Field(
         None,
         description="By default delta_iss, of a level's rate. If it is named, no level is looked for.",
@@ -77,5 +79,7 @@ class ModelSpec(Selection, Knowledge):
     constraints: list[Constraint] = Field(
         [], max_length=64, description="On the outputs, kept by construction."
     )
-    split: Split = Split()
-    training: Settings = Settings()
+    split: Split = Field(Split(), description="Which rows are held out.")
+    training: Settings = Field(
+        Settings(), description="The seed, a time limit, and the optimiser's settings."
+    )

@@ -8,39 +8,19 @@ import numpy as np
 from steadyplant.analysis.scores import free_run
 from steadyplant.base.arrays import Array, Weights
 from steadyplant.base.record import Record
-from steadyplant.engine import Simulator
 from steadyplant.estimation.calibration import Corrector, Experience, Form, calibrate, choose_form
 from steadyplant.estimation.comparison import Comparison
 from steadyplant.estimation.disturbance import Disturbance
 from steadyplant.estimation.scores import Case, horizons_with, k_step
 from steadyplant.identification.race import Trial
 from steadyplant.identification.result import Result
+from steadyplant.identification.states import FreeRuns
 from steadyplant.models.core import ModelCore
 from steadyplant.models.definition import Definition
-from steadyplant.models.initial_state import rest
 from steadyplant.models.report import KStepScores
-from steadyplant.stability.intervals import Box
 
 _MEASUREMENTS = 12_000
 """About how many, over all outputs and folds, are used of the training rows and of the held-out ones."""
-
-
-class FreeRuns:
-    """Of weights that have no certificate, from rest, in the plant's units. Levels start anywhere."""
-
-    def __init__(self, definition: Definition, weights: Weights) -> None:
-        self._definition, self._taps = definition, definition.taps
-        self._core = Simulator.of(definition.of_rates().core_graph(), weights)
-
-    def over(self, record: Record, first: int = 0, memory: int = 0) -> Array:
-        """From row `first` on, with the run begun so many rows and the longest dead time before it."""
-        tapped = self._taps.read(record.inputs[max(first - memory - self._taps.longest, 0) :])
-        run = self._core.run(tapped, rest(self._core, tapped[0], Box.around_zero(self._core.nx)))
-        outputs, levels = run.outputs[first - len(record) :], self._definition.levels
-        outputs[:, levels] = outputs[:, levels].cumsum(axis=0)
-        gaps = np.ma.masked_invalid(record.outputs[first:, levels] - outputs[:, levels])
-        outputs[:, levels] += gaps.mean(axis=0).filled(0.0)
-        return outputs
 
 
 class Evidence:

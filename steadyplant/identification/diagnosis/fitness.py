@@ -11,10 +11,11 @@ from steadyplant.base.arrays import Weights
 from steadyplant.estimation import calibration
 from steadyplant.families.family import Architecture
 from steadyplant.identification.diagnosis import findings, inputs
-from steadyplant.identification.diagnosis.evidence import Evidence, FreeRuns
+from steadyplant.identification.diagnosis.evidence import Evidence
 from steadyplant.identification.rehearsal import inherited
 from steadyplant.identification.result import Result
 from steadyplant.identification.selection import beats
+from steadyplant.identification.states import FreeRuns
 from steadyplant.models.core import ModelCore
 from steadyplant.models.report import Feedback, Fitness, ModelScores, Peers
 

@@ -25,10 +25,13 @@ from steadyplant.models.definition import Definition
 
 _CERTAIN = 5.0
 """Standard errors."""
+_WELL_EXPLAINED = 0.05
 
 
 class ProcessEntry:
-    def __init__(self, problem: Problem, template: Definition, journal: Journal, threads: int) -> None:
+    def __init__(
+        self, problem: Problem, template: Definition, feedback: bool, journal: Journal, threads: int
+    ) -> None:
         """The template has its feedthrough settled."""
         spec, started = problem.spec, journal.elapsed
         self._problem, self._journal = problem, journal
@@ -41,7 +44,7 @@ class ProcessEntry:
             for output in template.outputs
         ]
         curves, tick = self._asked.curves is not False, lambda: journal.in_time(0.5)
-        task = Task(ranges, np.array(signs), template.feedthrough, curves, threads, tick)
+        task = Task(ranges, np.array(signs), template.feedthrough, feedback, curves, threads, tick)
         self._searched = self._parts.records if self._parts.folds[1:] else self._parts.folds[0].training
         self.fit, self.look_like_levels = ProcessFit.search(task, self._searched, *_levels_allowed(problem))
         self.template = with_levels(template, self.fit.integrating, problem)
@@ -57,12 +60,20 @@ class ProcessEntry:
     @property
     def shares(self) -> Array:
         """(ny,) of each output's response, what the log shows to be beyond this model."""
-        return np.array([own.share for own in self._leftovers])
+        errors = [estimate.residual[estimate.trusted].std() for estimate in self.fit.estimates]
+        return np.where(self.fit.by_output_error, errors, [own.share for own in self._leftovers])
 
     @property
     def reacting(self) -> Mask:
         """(nu,) the inputs that later move against the noise of an output."""
-        return np.max([reactions(estimate) for estimate in self.fit.estimates], axis=0) > _CERTAIN
+        # What a model misses of the plant would look like noise that the inputs follow.
+        pairs = zip(self.fit.estimates, self.shares, strict=True)
+        # What a model misses of the plant would look like noise that the inputs follow.
+        pairs = zip(self.fit.estimates, self.shares, strict=True)
+        return (
+            np.max([reactions(estimate) * (share < _WELL_EXPLAINED) for estimate, share in pairs], axis=0)
+            > _CERTAIN
+        )
 
     @cached_property
     def _persistence(self) -> Array:
@@ -145,9 +156,12 @@ class ProcessEntry:
 
     def noise(self, fit: ProcessFit) -> list[Disturbance]:
         """Sample by sample, whatever blocks the fit was made on."""
-        return [
-            estimate.noise.disturbance() for estimate in (fit if fit.block == 1 else self._fine).estimates
-        ]
+        estimates = (fit if fit.block == 1 else self._fine).estimates
+        if self._journal.in_time(0.8, needed=False):
+            estimates = fit.task.each(
+                lambda e: replace(e, least_noise=0.0).with_noise_fitted(8, False), estimates
+            )
+        return [estimate.noise.disturbance() for estimate in estimates]
 
     def posterior(self, better: ProcessFit | None) -> Posterior:
         """Of this model with what it is seen to miss, or else under the noise that a better one leaves."""

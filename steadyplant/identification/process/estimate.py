@@ -13,15 +13,27 @@ from scipy.special import ndtri
 
 from steadyplant.base.arrays import Array, Indices, Mask
 from steadyplant.estimation.noise import NoiseModel, Whitening
-from steadyplant.families.process.response import DELAY, GAIN, LOG_TIME, PARAMETERS, bend_basis, respond
+from steadyplant.families.process.response import (
+    DELAY,
+    GAIN,
+    LOG_TIME,
+    PARAMETERS,
+    bend_basis,
+    poles,
+    respond,
+)
 from steadyplant.identification.process.newton import Quadratic, minimise
 from steadyplant.identification.process.rows import Prior, Rows
 
 _NUDGE = 1e-6
 """Of a parameter, for its finite difference."""
 _NOISE_CENTRE, _NOISE_WIDTH = np.array([-2.5, -2.5, -2.5, -4, 1.5, -0.3]), np.array([3, 3, 3, 2, 2, 1])
-_NOISE_BOUNDS = np.array([[np.log(1e-3), -14, -14, -10, -2, -4], [2, 4, 4, 2, 6, 2]])
-"""No fit is asked to follow detail below a thousandth of the output's deviation."""
+_NOISE_BOUNDS = np.array([[np.log(5e-4), -14, -14, -10, -2, -4], [2, 4, 4, 2, 6, 2]])
+_COARSE = 0.03
+"""The white noise that the search assumes at least. In a cleaner log, whitening would weigh most the fine
+detail that no low-order model has, and give up the gain for it."""
+OUTPUT_ERROR = 0.3
+"""The white noise that a fit of the free run assumes, which is the most error that it may leave."""
 _MOST_SPIKES = 0.02
 """As a share of the measurements."""
 
@@ -41,15 +53,22 @@ class Estimate:
     """The offset, and then as many bends as the output's curve has."""
     span: tuple[float, float] = (-1.0, 1.0)
     """Of the sum of the sections, over which that curve bends."""
+    least_noise: float = _COARSE
 
     @classmethod
     def empty(cls, rows: Rows, prior: Prior, integrating: bool) -> Self:
         """No input acts, and the noise is white on top of a random walk."""
         moves = np.diff(rows.output[rows.measured & rows.logged])
-        white = np.log(max(np.median(np.abs(moves)), 0.3 * moves.std(), 1e-3))
+        white = np.log(max(np.median(np.abs(moves)), 0.3 * moves.std(), _COARSE))
         colour = white + np.array([-3, -3] if integrating else [1, 0])
         noise = NoiseModel(np.array([white, *colour, -2, 2, 0]), integrating, prior.time)
         return cls(rows, prior, noise, rows.measured)
+
+    @classmethod
+    def by_output_error(cls, rows: Rows, prior: Prior, integrating: bool) -> Self:
+        """The same with noise that is white, and so large that fitting it leaves it white."""
+        noise = NoiseModel(np.array([np.log(OUTPUT_ERROR), -9, -9, -1, 0, 0]), integrating, prior.time)
+        return cls(rows, prior, noise, rows.measured, least_noise=OUTPUT_ERROR)
 
     @cached_property
     def whitening(self) -> Whitening:
@@ -179,11 +198,21 @@ class Estimate:
         *starts, bounds = (
             (p - _NOISE_CENTRE) / _NOISE_WIDTH for p in (self.noise.parameters, lagged, _NOISE_BOUNDS)
         )
+        bounds[0, 0] = max(bounds[0, 0], (np.log(self.least_noise) - _NOISE_CENTRE[0]) / _NOISE_WIDTH[0])
         best = min(
             (minimise(expand, start, bounds, steps) for start in starts[: 1 + both_peaks]),
             key=lambda found: found.value,
         )
         return replace(self, noise=noise(best.z))
+
+    def sharpened(self) -> Self | None:
+        """Under as little noise as the log has. None if that moves the parameters by more than they were in
+        doubt (Hausman's test): the log is then clean, and has detail beyond this model."""
+        if self.noise.parameters[0] > np.log(self.least_noise) + 0.05:
+            return self
+        finer = replace(self, least_noise=0.0).with_noise_fitted().refined().with_noise_fitted().refined()
+        shift = finer.standardised - self.standardised
+        return finer if shift @ self.quadratic.hessian @ shift < 2 * len(shift) else None
 
     @cached_property
     def noise_effects(self) -> Array:
@@ -235,6 +264,7 @@ class Estimate:
 
     @property
     def memory(self) -> float:
-        """The mean residence time of the paths, weighted by their gains."""
-        times = np.r_[np.exp(self.sections[:, LOG_TIME]) + self.sections[:, DELAY], self.prior.time]
+        """The paths' dead times plus the decay times of their poles, weighted by their gains."""
+        decays = -(1 / np.real(poles(self.sections))).sum(axis=0)
+        times = np.r_[decays + self.sections[:, DELAY], self.prior.time]
         return float(np.average(times, weights=np.r_[np.abs(self.sections[:, GAIN]), 1e-9]))

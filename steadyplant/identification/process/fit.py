@@ -22,10 +22,16 @@ from steadyplant.families.process.response import (
     polynomial,
 )
 from steadyplant.identification.monitor import in_parallel
-from steadyplant.identification.process.estimate import Estimate
+from steadyplant.identification.process.estimate import OUTPUT_ERROR, Estimate
+from steadyplant.identification.process.leftover import leaks
 from steadyplant.identification.process.rows import Prior, Rows, working_set
 from steadyplant.identification.process.sampling import sample
-from steadyplant.identification.process.structure import log_probability, swept, with_bends
+from steadyplant.identification.process.structure import (
+    log_probability,
+    swept,
+    with_bends,
+    with_noise_revised,
+)
 
 _SWEEPS = 3
 _LEVEL_ODDS = -3.0
@@ -43,6 +49,7 @@ class Task:
     signs: Array
     """(outputs, inputs), as in `Rows`."""
     feedthrough: bool
+    feedback: bool
     curves: bool
     threads: int
     tick: Callable[[], bool]
@@ -50,6 +57,10 @@ class Task:
 
     def rows(self, records: Sequence[Record]) -> list[Rows]:
         return Rows.of(records, self.ranges, self.signs, self.feedthrough)
+
+    def swept(self, estimate: Estimate, number: int) -> Estimate:
+        """Curves come in with the second sweep, and second sections with the third."""
+        return swept(estimate, self.curves and number > 0, number > 1, self.tick)
 
     def each(self, work: Callable[..., object], *items: Sequence[object]) -> list:
         return in_parallel([partial(work, *own) for own in zip(*items, strict=True)], self.threads)
@@ -79,7 +90,7 @@ class ProcessFit:
             if number == 0 and task.tick():
                 # All is noise until shown otherwise, or the first sections would be fitted to the drift.
                 own = [e.without_spikes().with_noise_fitted() for e in own]
-            own = [swept(e, task.curves and number > 0, number > 1, task.tick) for e in own]
+            own = [with_noise_revised(task.swept(estimate, number), task.tick) for estimate in own]
             best = max(map(_log_odds, own))
             return [e for e in own if _log_odds(e) > best - _BEATEN or not e.noise.integrating]
 
@@ -89,12 +100,16 @@ class ProcessFit:
             if number + 1 < _SWEEPS:
                 priors = {kind: _learned(first, likeliest, kind) for kind in (False, True)}
                 rivals = [[e.changed(prior=priors[e.noise.integrating]) for e in own] for own in rivals]
-        chosen = [e if may else own[0] for e, own, may in zip(likeliest, rivals, may_integrate, strict=True)]
-        return cls(task, chosen, block), np.array([e.noise.integrating for e in likeliest])
+        settled = task.each(partial(_settled, task, first), rivals, list(may_integrate))
+        return cls(task, [chosen for chosen, _ in settled], block), np.array([level for _, level in settled])
 
     @property
     def integrating(self) -> Mask:
         return np.array([estimate.noise.integrating for estimate in self.estimates])
+
+    @property
+    def by_output_error(self) -> Mask:
+        return np.array([estimate.least_noise == OUTPUT_ERROR for estimate in self.estimates])
 
     @property
     def unit_time(self) -> float:
@@ -103,7 +118,7 @@ class ProcessFit:
 
     @property
     def memories(self) -> Array:
-        """(outputs,) the mean residence time of each one's paths, weighted by their gains, in samples."""
+        """(outputs,) how many samples each one takes to respond."""
         return self.block * np.array([estimate.memory for estimate in self.estimates])
 
     def on(self, records: Sequence[Record], steps: int) -> Self:
@@ -112,11 +127,14 @@ class ProcessFit:
         def moved(estimate: Estimate, rows: Rows) -> Estimate:
             prior, sections = estimate.prior.finer(self.block), _finer(estimate.sections, self.block)
             estimate = replace(estimate, rows=rows, trusted=rows.measured, prior=prior, sections=sections)
-            if self.block > 1:
+            if self.block > 1 and estimate.least_noise < OUTPUT_ERROR:
                 estimate = replace(
                     estimate, noise=Estimate.empty(rows, prior, estimate.noise.integrating).noise
                 )
                 estimate = estimate.with_noise_fitted()
+            estimate = replace(
+                estimate, noise=replace(estimate.noise, settling=estimate.noise.settling * self.block)
+            )
             return estimate.without_spikes().refined(steps * self.task.tick())
 
         return type(self)(self.task, self.task.each(moved, self.estimates, self.task.rows(records)))
@@ -128,7 +146,9 @@ class ProcessFit:
         def changed(estimate: Estimate, own: Rows) -> Estimate:
             estimate = replace(estimate, rows=own, trusted=own.measured)
             rows = replace(own, output=2 * own.output - estimate.residual)
-            return replace(estimate, rows=rows).without_spikes().with_noise_fitted().refined(5)
+            return (
+                replace(estimate, rows=rows, least_noise=0.0).without_spikes().with_noise_fitted().refined(5)
+            )
 
         return replace(self, estimates=self.task.each(changed, self.estimates, self.task.rows(records)))
 
@@ -182,9 +202,42 @@ class ProcessFit:
         )
 
 
+def _settled(task: Task, prior: Prior, rivals: list[Estimate], may_integrate: bool) -> tuple[Estimate, bool]:
+    """One output's estimate, and whether it looks like a level. The first rival is stable unless it must not be.
+
+    Where the residual of a clean log is the model's own misfit, whitening it trades the free run for detail.
+    A fit of the free run is then preferred, if it leaves under half the error and little at all.
+    """
+    likeliest = max(rivals, key=_log_odds)
+    chosen, level = likeliest if may_integrate else rivals[0], likeliest.noise.integrating
+    if (sharper := chosen.sharpened() if task.tick() else chosen) is not None:
+        return sharper, level
+    if task.feedback or (level and rivals[1:]):
+        return chosen, level
+    blunt = [
+        Estimate.by_output_error(chosen.rows, prior, kind)
+        for kind in sorted({rivals[0].noise.integrating, True})
+    ]
+    blunt = [task.swept(task.swept(estimate, 0), 1) for estimate in blunt]
+    best = min(blunt, key=_free_run_error)
+    if _free_run_error(best) > min(_free_run_error(chosen) / 2, OUTPUT_ERROR):
+        return chosen, level
+    return (best if may_integrate else blunt[0]), best.noise.integrating
+
+
+def _free_run_error(estimate: Estimate) -> float:
+    """With each record's level, if it is one, set to fit."""
+    rows, residual = estimate.rows, estimate.residual
+    own = np.split(np.where(rows.measured, residual, np.nan), np.flatnonzero(rows.starts)[1:])
+    errors = np.concatenate(
+        [e - np.nanmean(e) if estimate.noise.integrating else e for e in own if np.isfinite(e).any()]
+    )
+    return float(np.nanstd(errors))
+
+
 def _log_odds(estimate: Estimate) -> float:
     """An output that no input moves is no level, however it wanders."""
-    if estimate.noise.integrating and not len(estimate.inputs):
+    if estimate.noise.integrating and (not len(estimate.inputs) or leaks(estimate)):
         return log_probability(estimate) - 1e9
     return log_probability(estimate) + _LEVEL_ODDS * estimate.noise.integrating
 

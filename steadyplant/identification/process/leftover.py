@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyplant.base.arrays import Array
-from steadyplant.families.process.response import BENDS, DELAY, GAIN, LEAD, LOG_TIME, SHAPE
+from steadyplant.families.process.response import BENDS, DELAY, GAIN, LEAD, LOG_TIME, PARAMETERS, SHAPE
 from steadyplant.identification.process.estimate import Estimate
 
 _FEATURES = 40
@@ -38,6 +38,11 @@ def leftover(estimate: Estimate, seed: int) -> Leftover:
     weights = vectors @ (matches / (values + ridges[odds.argmax()]))
     added, own = features @ weights, np.column_stack([estimate.parts, np.ones(len(e))])
     added -= own @ np.linalg.lstsq(own, added)[0]
+    # Whitened errors say little of its slow part, so it is scaled to fit the free run.
+    effect, errors = (
+        x[estimate.trusted] - x[estimate.trusted].mean() for x in (estimate.summed(added), estimate.residual)
+    )
+    added *= np.clip(effect @ errors / (effect @ effect + 1e-300), 0.25, 1.0)
     share = added.std() / (added + estimate.parts.sum(axis=1)).std()
     return Leftover(float(share), estimate.residual - estimate.summed(added))
 
@@ -68,6 +73,18 @@ def _features(estimate: Estimate, rng: np.random.Generator) -> Array:
     return np.hstack([neurons, estimate.filtered(main, neurons)])
 
 
+def leaks(estimate: Estimate) -> bool:
+    """Whether a supposed level is seen to settle after all. An integrator can stand in for one more lag."""
+    rates, times = estimate.parts.sum(axis=1), np.geomspace(2, max(estimate.prior.longest / 20, 2), 6)
+    lags = np.zeros((len(times), PARAMETERS))
+    lags[:, GAIN], lags[:, LOG_TIME] = -1.0, np.log(times)
+    # 1 / (s + 1 / T) is 1 / s times 1 - 1 / (1 + T s).
+    X = estimate.effects(estimate.filtered(lags, np.outer(rates, np.ones(len(times)))))
+    X -= estimate.jacobian @ np.linalg.solve(estimate.quadratic.hessian, estimate.jacobian.T @ X)
+    matches, sizes = estimate.innovations @ X, np.einsum("kt,kt->t", X, X)
+    return bool(((matches**2 / sizes > 2 * _DECISIVE) & (matches / sizes > 0.5)).any())
+
+
 def persistence(residual: Array, memory: float) -> float:
     """The correlation of the residual's means over neighbouring blocks of `memory` rows, or 0 if that could
     be chance or the means are small beside the output's deviation, which is 1. NaN is no measurement."""
@@ -77,7 +94,7 @@ def persistence(residual: Array, memory: float) -> float:
         return 0.0
     means = blocks.compressed() - blocks.mean()
     correlation = float(means[1:] @ means[:-1] / (means @ means))
-    return correlation if correlation > 2 / np.sqrt(len(means)) else 0.0
+    return correlation if correlation > max(2 / np.sqrt(len(means)), 0.3) else 0.0
 
 
 def reactions(estimate: Estimate) -> Array:

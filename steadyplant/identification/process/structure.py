@@ -246,8 +246,11 @@ def with_output_curve(estimate: Estimate) -> Estimate:
     return straight if known_signs and not _rises(estimate.bends) else estimate
 
 
-def _pruned(estimate: Estimate, tick: Callable[[], bool]) -> Estimate:
-    """Without the sections that stand out only against a noise model that was fitted with them in place."""
+def with_noise_revised(estimate: Estimate, tick: Callable[[], bool]) -> Estimate:
+    """And without the sections that stand out only against a noise model fitted with them in place."""
+    if not tick():
+        return estimate
+    estimate = estimate.without_spikes().with_noise_fitted().refined()
     strengths = estimate.sections[:, GAIN] ** 2 / estimate.variances[:, GAIN]
     for index in np.flatnonzero(strengths < _DOUBTED)[::-1]:
         kept = np.arange(len(estimate.inputs)) != index
@@ -264,7 +267,7 @@ def _pruned(estimate: Estimate, tick: Callable[[], bool]) -> Estimate:
 
 
 def swept(estimate: Estimate, curves: bool, second_sections: bool, tick: Callable[[], bool]) -> Estimate:
-    """After one revision of every path, and then of the noise model, as far as `tick` leaves time."""
+    """After one revision of every path under the present noise model, as far as `tick` leaves time."""
     if curves and tick():
         estimate = with_output_curve(estimate)
     for input in np.flatnonzero(estimate.rows.signs != 0).tolist():
@@ -280,4 +283,4 @@ def swept(estimate: Estimate, curves: bool, second_sections: bool, tick: Callabl
             longer = revised(estimate, input, None, curves=False)
             if longer is not estimate:
                 estimate = max(estimate, longer.refined(), key=log_probability)
-    return _pruned(estimate.without_spikes().with_noise_fitted().refined(), tick)
+    return estimate
