@@ -110,7 +110,7 @@ def score(data: Path, name: str, seeds: int, **spec: Any) -> None:
 
 
 def arx(table: np.ndarray, nu: int, cut: int, lags: int, first: int, ahead: int) -> np.ndarray:
-    """Rows from `cut` on, each predicted `ahead` rows before by a least-squares ARX model of the earlier rows.
+    """Rows from `cut` on, predicted `ahead` rows before by a least-squares ARX model of the earlier rows.
 
     The columns are inputs and then outputs. `first` is the first lag of the inputs that it uses.
     """

@@ -30,7 +30,8 @@ class Assurance:
     @cached_property
     def _squares(self) -> tuple[Array, Array]:
         """Mean squares over time, of the step responses (ny, nu) and of their errors (draws, ny, nu)."""
-        rows = settling_rows(self.point, _LONGEST)
+        # A slow path that the model lacks may be in the draws.
+        rows = max(settling_rows(self.point, _LONGEST), min(self.uncertainty.settling, _LONGEST))
         times = np.arange(0, rows, -(-rows // _TIMES))
         steps, errors = unit_steps(self.point, rows)[times], self.uncertainty.step_errors(rows, times)
         return tuple((normalised(self.definition, x) ** 2).mean(axis=-3) for x in (steps, errors))

@@ -17,7 +17,7 @@ from steadyplant.analysis.responses import frequency_response, unit_steps
 from steadyplant.analysis.steady import usual_inputs
 from steadyplant.base.arrays import Array, Indices, Weights
 from steadyplant.families.family import as_part, part_of
-from steadyplant.families.process.response import GAIN, frequency_responses, step_responses
+from steadyplant.families.process.response import DELAY, GAIN, LOG_TIME, frequency_responses, step_responses
 from steadyplant.models.core import ModelCore
 
 Grade = Literal["A", "B", "C", "D"]
@@ -85,6 +85,18 @@ class Uncertainty:
             outputs, inputs = posterior.pairs
             found[-1][..., GAIN] *= y_scale[outputs] / u_scale[inputs]
         return found
+
+    @cached_property
+    def settling(self) -> int:
+        """Samples in which the median draw of every path has mostly settled."""
+        times = [
+            np.ma.median(
+                np.ma.array(own[..., DELAY] + 3 * np.exp(own[..., LOG_TIME]), mask=own[..., GAIN] == 0),
+                axis=0,
+            )
+            for own in self.sections
+        ]
+        return int(np.ma.concatenate([np.ones(1), *times]).max() + self.model.definition.delays.max())
 
     @cached_property
     def _peers(self) -> list[Equilibrium]:

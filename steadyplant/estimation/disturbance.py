@@ -100,7 +100,7 @@ class Disturbance:
             noise = float(np.mean((r - X @ w) ** 2))
         a, c = _stable(w[: order.lags]), w[order.lags :].reshape(order.lags + 1, -1)
         noise = max(noise, 1e-8 * variance)
-        return cls(a, np.array([noise, _bias_steps(a, variance), 1e-6 * noise]), c)
+        return cls(a, np.array([noise, bias_steps(a, variance), 1e-6 * noise]), c)
 
     @cached_property
     def _transition(self) -> Array:
@@ -201,7 +201,7 @@ def _stable(a: Array) -> Array:
     return a * (_SLOWEST_POLE / radius) ** np.arange(1, len(a) + 1)
 
 
-def _bias_steps(a: Array, variance: float) -> float:
+def bias_steps(a: Array, variance: float) -> float:
     return _BIAS_SHARE * variance * (1 - LEAK**2) * (1 - a.sum()) ** 2
 
 
@@ -212,7 +212,7 @@ def _first_order(traces: Sequence[Trace], variance: float) -> Disturbance:
     def candidate(gaps: float, white: float) -> Disturbance:
         a = np.exp([-1 / (gaps * gap)])
         noise = (1 - white) * variance * (1 - a[0] ** 2)
-        return Disturbance(a, np.array([noise, _bias_steps(a, variance), white * variance]))
+        return Disturbance(a, np.array([noise, bias_steps(a, variance), white * variance]))
 
     def unlikelihood(disturbance: Disturbance) -> float:
         forecasts = [(trace.residual, *disturbance.follow(trace.residual)[0]) for trace in traces]

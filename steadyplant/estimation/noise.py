@@ -14,7 +14,7 @@ import numpy as np
 
 from steadyplant.base.arrays import Array, Mask
 from steadyplant.base.compiled import compiled
-from steadyplant.estimation.disturbance import LEAK, Disturbance
+from steadyplant.estimation.disturbance import LEAK, Disturbance, bias_steps
 
 _UNKNOWN_LEVEL = 4.0
 """The variance of a level at the start of a record."""
@@ -46,12 +46,19 @@ class NoiseModel:
         P[:2, :2] += colour * np.array([[1, r1], [r1, 1]])
         return a, np.array([colour * (1 - r1**2) * (1 - r2**2), P[2, 2] * (1 - LEAK**2), white]), P
 
-    def disturbance(self) -> Disturbance:
-        """The same once the transient has died away, as predictors and controllers use it."""
-        a, variances, _ = self._stationary
-        return Disturbance(
-            -np.convolve(np.r_[1, -a], [1, -_ALMOST_ONE])[1:] if self.integrating else a, variances
+    def disturbance(self, shifting: bool = False) -> Disturbance:
+        """The same once the transient has died away, as predictors and controllers use it.
+
+        If `shifting`, with at least the drift that lets a forecast follow a plant that shifts after the log.
+        """
+        a, (e, w, v), _ = self._stationary
+        w = (
+            max(w, bias_steps(a, np.exp(2 * self.parameters[1]) + v * (not self.integrating)))
+            if shifting
+            else w
         )
+        a = -np.convolve(np.r_[1, -a], [1, -_ALMOST_ONE])[1:] if self.integrating else a
+        return Disturbance(a, np.array([e, w, v]))
 
     def whitening(self, starts: Mask, measured: Mask) -> "Whitening":
         """For rows (n,) of which `starts` marks each record's first."""

@@ -53,6 +53,9 @@ def lay(problem: Problem, journal: Journal, threads: int) -> Groundwork:
     process = ProcessEntry(problem, template, bool(loops.closed.any()), journal, threads)
     if spec.feedback is None:
         loops = replace(loops, closed=loops.closed | process.reacting)
+        if feedthrough and loops.closed.any() and problem.parent is None:
+            feedthrough, template = False, template.model_copy(update={"feedthrough": False})
+            process = ProcessEntry(problem, template, True, journal, threads)
     if isinstance(spec.architecture, Auto):
         races = bool(process.shares.max() > _WORTH_A_NETWORK or spec.inequalities or spec.constraints)
     else:

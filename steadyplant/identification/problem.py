@@ -82,8 +82,8 @@ def pose(
     parts = divide(prepared.records, spec.split, records_of(validation), records_of(test))
     _check_parts(parts)
     data_sha256 = digest(parts.records)
-    if parent is not None and not (spec.plant_changed or isinstance(spec.architecture, Continuous)):
-        earlier = rehearsal(parent, spec.training.seed)
+    if parent is not None and not isinstance(spec.architecture, Continuous):
+        earlier = rehearsal(parent, parts.records, spec.plant_changed, spec.training.seed)
         folds = [Fold(fold.training + earlier, fold.validation) for fold in parts.folds]
         parts = Parts(parts.records + earlier, folds, parts.test)
     signals = np.concatenate([np.hstack([r.inputs[:, : len(inputs)], r.outputs]) for r in parts.records])

@@ -17,21 +17,27 @@ _FORGOTTEN = 0.05
 """The share below which an ancestor's uncertainty is no longer carried along."""
 
 
-def rehearsal(parent: ModelCore, seed: int) -> list[Record]:
-    """The parent's answer to steps like its own log's, in as many rows. None if it has no log or is unfit."""
+def rehearsal(parent: ModelCore, records: list[Record], plant_changed: bool, seed: int) -> list[Record]:
+    """The parent's answer to steps like its own log's, in as many rows. None if it has no log, or is unfit.
+
+    If the plant has changed, only those inputs step that the new records do not move, from where those are.
+    """
     definition, report, rng = parent.definition, parent.report, np.random.default_rng(seed)
-    if report.data is None or report.fitness.verdict == "unfit":
+    logged = np.concatenate([record.inputs for record in records])
+    stepped = np.ptp(logged, axis=0) == 0 if plant_changed else np.ones(logged.shape[1], bool)
+    if report.data is None or report.fitness.verdict == "unfit" or not stepped.any():
         return []
-    rows, usual = min(report.training.get("rows", report.data.samples), _MOST_ROWS), usual_inputs(parent)
-    hold = max(min(settling_rows(Undelayed(parent).at(usual), rows) // 4, rows // 20), 2)
-    inputs = np.empty((rows, len(usual)))
-    for j, name in enumerate(definition.inputs):
-        levels = np.repeat(rng.uniform(*report.data_range[name], rows), rng.integers(1, 2 * hold, rows))
-        inputs[:, j] = levels[:rows]
+    rows = min(report.training.get("rows", report.data.samples), _MOST_ROWS)
+    hold = max(min(settling_rows(Undelayed(parent).at(usual_inputs(parent)), rows) // 4, rows // 20), 2)
+    inputs = np.tile(logged.mean(axis=0), (rows, 1))
+    for j in np.flatnonzero(stepped):
+        levels = rng.uniform(*report.data_range[definition.inputs[j]], rows)
+        inputs[1:, j] = np.repeat(levels, rng.integers(1, 2 * hold, rows))[: rows - 1]
     outputs = parent.run(inputs, parent.rest(inputs[0])).outputs
-    return [Record(np.arange(rows) * definition.sample_time, inputs, outputs, REHEARSED)] * bool(
-        np.isfinite(outputs).all()
-    )
+    if plant_changed:
+        outputs += np.nanmean(np.concatenate([record.outputs for record in records]), axis=0) - outputs[0]
+    record = Record(np.arange(rows) * definition.sample_time, inputs, outputs, REHEARSED)
+    return [record] if np.isfinite(outputs).all() else []
 
 
 def inherited(parent: ModelCore, records: list[Record]) -> list[Posterior]:

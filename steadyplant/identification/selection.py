@@ -80,10 +80,11 @@ def beats(trial: Trial, other: Trial) -> bool:
 
 
 def winner(trials: Sequence[Trial], goal: Goal, incumbent: Trial | None = None) -> Trial:
-    """The incumbent, unless the best trial beats it. Else, of those that tie with the best, the one with the
-    tightest certificate, or with none asked for the simplest."""
+    """The incumbent, or without one a least-squares ARX model, unless the best trial beats it. Else, of
+    those that tie with the best, the one with the tightest certificate, or with none asked the simplest."""
     contenders = eligible(trials, goal)
     best = min(contenders, key=_error)
+    incumbent = incumbent or min((t for t in contenders if t.learner.recipe.plain), key=_error, default=None)
     if incumbent is not None and not beats(best, incumbent):
         return incumbent
 

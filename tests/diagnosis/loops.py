@@ -74,16 +74,13 @@ def as_log(signals):
     return read_log([("log.csv", pl.DataFrame(signals).write_csv().encode())], ReadOptions(sample_time=1))
 
 
-def posed(signals, family="linear", **spec):
+def trained(signals, family="linear", parent=None, **spec):
     """Signals whose names start with y are the outputs."""
     outputs = [name for name in signals if name.startswith("y")]
     architecture = family if isinstance(family, dict) else {"family": family}
     inputs = [name for name in signals if name not in outputs]
-    return pose(ModelSpec(inputs=inputs, outputs=outputs, architecture=architecture, **spec), as_log(signals))
-
-
-def trained(signals, family="linear", **spec):
-    return train(posed(signals, family, **spec), Monitor(threads=1))
+    spec = ModelSpec(inputs=inputs, outputs=outputs, architecture=architecture, **spec)
+    return train(pose(spec, as_log(signals), parent=parent), Monitor(threads=1))
 
 
 def history(log, rows, inputs=("u",), outputs=("y",)):

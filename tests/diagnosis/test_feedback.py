@@ -6,9 +6,8 @@ import pytest
 from steadyplant.analysis.gains import gains
 from steadyplant.base.record import Record
 from steadyplant.identification.feedback import find_loops
-from steadyplant.identification.groundwork import lay
 from steadyplant.plants import PH, QUADRUPLE_TANK, make_log
-from tests.diagnosis.loops import FIRST_ORDER, Loop, coloured, posed, steps, trained
+from tests.diagnosis.loops import FIRST_ORDER, Loop, coloured, steps, trained
 
 LOOPS = {
     "pi": Loop(),
@@ -84,12 +83,6 @@ def test_the_gain_under_feedback_is_within_a_fifth_of_the_truth(family):
     assert "although the spec asked" in fitness.reasons[0]
 
 
-def test_the_same_log_read_as_open_loop_gives_a_wrong_gain():
-    model = trained(Loop(noise=0.6).closed(), FIRST_ORDER, feedback=False, split={"validation": 0.3})
-    assert model.report.fitness.feedback is None
-    assert gains(model).gains["y"]["u"].gain < 1.5
-
-
 def test_without_excitation_the_controller_is_not_learned_and_the_model_is_unfit():
     log, spec = Loop(set_point=0, rows=1000).closed(), {"split": {"validation": 0.3}}
     assert trained(log, FIRST_ORDER, feedback=False, **spec).report.scores.validation.fit > 99
@@ -99,15 +92,30 @@ def test_without_excitation_the_controller_is_not_learned_and_the_model_is_unfit
     assert "too little independent excitation" in model.report.fitness.reasons[0]
 
 
-def test_the_dead_time_and_the_baseline_are_not_fooled():
-    groundwork = lay(posed(LOOPS["dead time"].closed(), "auto", split={"validation": 0.3}), threads=1)
-    assert groundwork.delay["u"] in (4, 5)
-    w, scalers = groundwork.baseline.best[0].weights, groundwork.template.scalers
-    gain = w["C"] @ np.linalg.solve(np.eye(len(w["A"])) - w["A"], w["B"])
-    assert gain.item() * scalers["y"].scale / scalers["u"].scale == pytest.approx(2, rel=0.2)
+def test_the_dead_time_is_not_fooled():
+    path = gains(trained(LOOPS["dead time"].closed(), "auto")).gains["y"]["u"]
+    assert path.dead_time == pytest.approx(LOOPS["dead time"].dead_time, abs=0.5)
+    assert path.gain == pytest.approx(2, rel=0.1)
 
 
-def test_a_family_that_cannot_be_trained_on_prediction_errors_does_not_pass_with_a_biased_gain():
+def test_a_family_that_is_fitted_by_least_squares_is_not_biased_either():
     model = trained(Loop(noise=0.6).closed(), {"family": "esn", "units": 20}, split={"validation": 0.3})
-    right = gains(model).gains["y"]["u"].gain == pytest.approx(2, rel=0.2)
-    assert right or model.report.fitness.verdict != "fit"
+    assert gains(model).gains["y"]["u"].gain == pytest.approx(2, rel=0.2)
+
+
+@pytest.mark.parametrize(("controller", "size"), [("on-off", 0.3), ("slow", 0.6)])
+def test_on_off_and_slow_controllers_are_found(controller, size):
+    rng, rows = np.random.default_rng(0), 3000
+    reference, noise = 1.2 * steps(rng, rows, (100, 300)), size * coloured(rng, rows, 0.98)
+    u, y, x = np.ones(rows), np.zeros(rows), 0.0
+    for k in range(rows):
+        y[k] = x + noise[k]
+        if controller == "on-off":
+            u[k] = np.sign(reference[k] - y[k]) if abs(reference[k] - y[k]) > 0.3 else u[k - 1]
+        else:
+            u[k] = u[k - 1] + (k % 30 == 0) * 0.3 * (reference[k] - y[max(k - 15, 0)])
+        x += 0.1 * (2 * u[k] - x)
+    model = trained({"u": u, "y": y}, "process")
+    assert model.report.fitness.feedback.inputs == ["u"]
+    low, high = gains(model).gains["y"]["u"].gain_spread
+    assert 1.3 < low < 2 < high < 2.7

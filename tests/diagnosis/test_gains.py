@@ -65,12 +65,12 @@ def test_a_step_of_nothing_is_refused():
         gains(linear([[0.5]], [[1]], [[1]]), GainsRequest(step={"a": 0}))
 
 
-def test_the_spread_over_folds_grows_with_the_noise_and_survives_the_file():
+def test_the_interval_grows_with_the_noise_and_survives_the_file():
     widths = []
     for noise in (0.02, 0.4):
         found = gains(loads(dumps(trained(Loop(noise=noise, rows=600).open(), FIRST_ORDER))))
         entry = found.gains["y"]["u"]
-        assert found.spread_over == "folds"
+        assert found.spread_over == "posterior"
         assert entry.gain_spread[0] <= entry.gain <= entry.gain_spread[1]
         assert entry.response_low[-1] < entry.response_high[-1]
         widths.append(np.ptp(entry.gain_spread))

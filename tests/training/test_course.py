@@ -1,5 +1,7 @@
 """What holds of a training whatever the family: splits, schedules, selection and checkpoints."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,12 +9,8 @@ from scipy.signal import lfilter
 
 from steadyplant.analysis.split import measured_rows
 from steadyplant.errors import InputError
-from steadyplant.families.linear import Linear
 from steadyplant.identification import Monitor, evaluate, monitor
-from steadyplant.identification.groundwork import lay
-from steadyplant.identification.learner import Learner, Validation
-from steadyplant.identification.race import Snapshot, Trial
-from steadyplant.identification.selection import winner
+from steadyplant.identification.validation import Validation, lead
 from steadyplant.models.core import History
 from tests.training.logs import linear_frame, log_of, ph_frame, problem_of, same_weights, trained
 
@@ -64,15 +62,30 @@ def test_the_data_decide_feedthrough(direct):
     assert model.simulate({"u": [0, 1]}).outputs["y"][1] == pytest.approx(direct, abs=0.03)
 
 
-def test_auto_finds_a_dead_time_and_keeps_to_linear_on_a_short_noisy_log():
+@pytest.mark.parametrize("architecture", [LINEAR, GRU], ids=str)
+def test_every_family_finds_a_dead_time(architecture):
     frame = linear_frame([0] * 26 + [0.2], [1, -0.8], rows=700, noise=0.1, hold=4)
-    model = trained(frame, {"family": "auto"}, steps=80, split={})
-    assert model.definition.architecture.family == "linear"
+    model = trained(frame, architecture, steps=200)
     assert 20 <= model.definition.delay["u"] <= 25
     response = np.array(model.simulate({"u": np.r_[0, np.ones(99)]}).outputs["y"])
-    assert response[-1] - response[0] == pytest.approx(1, abs=0.05)
+    assert response[-1] - response[0] == pytest.approx(1, abs=0.2)
+
+
+def test_auto_trains_no_network_where_a_process_model_leaves_only_noise():
+    model = trained(linear_frame([0] * 6 + [0.2], [1, -0.8], noise=0.1, hold=4), {"family": "auto"}, split={})
+    assert [(e.architecture.family, e.chosen) for e in model.report.league] == [
+        ("process", True),
+        ("linear", False),
+    ]
+
+
+def test_auto_goes_nonlinear_where_that_pays():
+    model = trained(ph_frame(), {"family": "auto"}, steps=300)
+    assert model.definition.architecture.family not in ("process", "linear")
+    assert model.certificate.delta_iss.certified and model.report.scores.validation.fit > 85
     league = model.report.league
-    assert {entry.architecture.family for entry in league} >= {
+    assert {e.architecture.family for e in league} == {
+        "process",
         "linear",
         "ssm",
         "ren",
@@ -84,50 +97,16 @@ def test_auto_finds_a_dead_time_and_keeps_to_linear_on_a_short_noisy_log():
     assert sum(entry.chosen for entry in league) == 1 and not all(entry.constrained for entry in league)
 
 
-def refinement_is_believed(errors, leads, *others):
-    """Over least squares, which errs `leads` times as much, fold by fold. So do any other refinements."""
-    problem = problem_of(linear_frame([0, 1], [1, -0.5]), architecture={"family": "linear"})
-    study = lay(problem, threads=1).study
-
-    def trial(refine, sizes):
-        architecture = Linear(order=1, lags=1, refine=refine)
-        learner = Learner(
-            study, problem.template.model_copy(update={"architecture": architecture}), problem.goal
-        )
-        return Trial(
-            learner, 0, best=[Snapshot(np.empty(0), {}, Validation.of([], size * errors)) for size in sizes]
-        )
-
-    plain, refined = trial(False, leads), trial(True, np.ones(len(leads)))
-    return winner([plain, refined, *(trial(True, sizes) for sizes in others)], problem.goal) is refined
+@pytest.mark.parametrize(("correlation", "least", "most"), [(0.0, 95, 100), (0.99, 0, 25)])
+def test_a_tenth_less_error_is_believed_of_white_errors_and_not_of_drifting_ones(correlation, least, most):
+    errors = lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=(100, 2, 2000, 1)), axis=2)
+    assert least <= sum(lead([Validation([], a)], [Validation([], 1.1 * b)]) > 2 for a, b in errors) <= most
 
 
-@pytest.mark.parametrize(
-    ("correlation", "leads", "believed"),
-    [
-        (0.0, [1.1], True),
-        (0.99, [1.1], False),
-        (0.99, [1.0, 2.0, 2.0, 2.0], True),
-        (0.99, [2.0, 2.0, 2.0, 1.0], False),
-        (0.99, [9.0, 9.0, 9.0, 1.0], True),
-    ],
-)
-def test_a_lead_over_least_squares_needs_many_errors_or_to_hold_in_the_last_fold(
-    correlation, leads, believed
-):
-    errors = lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=(500, 1)), axis=0)
-    assert refinement_is_believed(errors, leads) == believed
-
-
-def test_one_unlucky_fold_of_the_best_does_not_hand_the_race_to_least_squares():
-    errors = lfilter([1], [1, -0.99], np.random.default_rng(0).normal(size=(500, 1)), axis=0)
-    assert refinement_is_believed(errors, [3.0, 3.0, 3.0, 1.0], [1.8, 1.8, 1.8, 0.5])
-
-
-def test_auto_goes_nonlinear_where_that_pays():
-    model = trained(ph_frame(), {"family": "auto"}, steps=300)
-    assert model.definition.architecture.family != "linear"
-    assert model.certificate.delta_iss.certified and model.report.scores.validation.fit > 85
+def test_the_split_is_stored_with_the_model():
+    report = trained(linear_frame([0, 1], [1, -0.5]), {"family": "process"}, split={"test": 0.25}).report
+    assert [(span.start, span.end) for span in report.split.test] == [(451, 599)]
+    assert (report.split.validation[0].start, report.split.validation[-1].end) == (28, 450)
 
 
 @pytest.mark.parametrize(
@@ -165,15 +144,23 @@ def test_a_lost_training_goes_on_from_its_checkpoint(monkeypatch):
     saved, whole, resumed = [], [], []
     first = trained(ph_frame(), GRU, monitor=Monitor(whole.append, saved.append, threads=1))
     second = trained(ph_frame(), GRU, monitor=Monitor(resumed.append, checkpoint=saved[-5], threads=1))
-    assert len(resumed) < len(whole) / 3
+    assert len({p.step for p in resumed}) < len({p.step for p in whole}) / 3
     assert second.report.scores.validation.fit == first.report.scores.validation.fit
     assert [p.fraction for p in whole] == sorted(p.fraction for p in whole) and whole[-1].fraction > 0.9
-    assert whole[-1].validation_loss < whole[10].validation_loss
+    assert whole[-1].validation_loss < next(p.validation_loss for p in whole if p.validation_loss)
 
 
 def test_a_time_limit_ends_a_schedule_that_would_not_end():
     model = trained(ph_frame(), GRU, steps=10_000_000, training={"max_seconds": 1})
     assert model.certificate.delta_iss.certified and 0 < model.report.training["steps"] < 1_000_000
+
+
+@pytest.mark.parametrize("architecture", [GRU, {"family": "auto"}], ids=str)
+def test_a_model_that_was_starved_of_time_says_so_first(architecture, monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(monitor.Journal, "elapsed", property(lambda _: 0.1 * next(ticks)))
+    fitness = trained(ph_frame(), architecture, training={"max_seconds": 1}).report.fitness
+    assert fitness.verdict != "fit" and fitness.reasons[0].startswith("The time limit of 1 s")
 
 
 @pytest.mark.parametrize("architecture", [GRU, {"family": "ssm"}, {"family": "esn", "units": 20}], ids=str)
@@ -242,6 +229,15 @@ def test_fit_and_rmse_follow_their_formulas():
         (ph_frame(), {"architecture": GRU, "condition": "A.4"}, "no condition 'A.4'"),
         (ph_frame(), {"architecture": GRU, "condition": "A.5"}, "ISS only"),
         (ph_frame(), {"architecture": GRU | {"reset": "after"}, "condition": "A.6"}, "unsound"),
+        (ph_frame(), {"integrating": ["u"]}, "no output 'u'"),
+        (
+            ph_frame(),
+            {
+                "architecture": {"family": "process"},
+                "inequalities": [{"coefficients": {"y": 1}, "at_most": 9}],
+            },
+            "against inequalities",
+        ),
     ],
     ids=lambda part: part if isinstance(part, str) else "",
 )

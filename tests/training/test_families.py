@@ -66,7 +66,12 @@ def test_it_trains_against_the_papers_condition_by_name(architecture, name, stab
 def test_an_integrator_and_a_wild_learning_rate_still_end_certified(architecture):
     frame = linear_frame([0, 1], [1, -1], hold=5)
     model = trained(
-        frame, architecture, steps=60, training={"learning_rate": 1.0}, input_range={"u": (-50, 50)}
+        frame,
+        architecture,
+        steps=60,
+        integrating=[],
+        training={"learning_rate": 1.0},
+        input_range={"u": (-50, 50)},
     )
     assert model.certificate.delta_iss.certified
     assert model.certificate.input_range["u"] == (-50, 50)

@@ -84,8 +84,9 @@ def of_accuracy(assurance: Assurance, soft_sensor: bool, outdone: bool) -> Itera
     """`outdone` if a process model of the same log is better by more than chance."""
     inputs, outputs = assurance.definition.inputs, assurance.definition.outputs
     errors, likely = assurance.output_errors(CONFIDENCE), assurance.output_errors(0.5)
-    verdict: Verdict = "unfit" if (likely > _USELESS).all() and not soft_sensor else "doubtful"
-    if (still := np.abs(assurance.gain).sum(axis=1) == 0).any():
+    still = np.abs(assurance.gain).sum(axis=1) == 0
+    verdict: Verdict = "unfit" if (still | (likely > _USELESS)).all() and not soft_sensor else "doubtful"
+    if still.any():
         yield Finding(
             verdict,
             f"No input is seen to move {_named(outputs, still)}. An input that matters may be missing, or "

@@ -23,7 +23,7 @@ from steadyplant.identification.study import Study, Weighting
 from steadyplant.identification.validation import validate
 from steadyplant.models.definition import Definition
 
-_CERTAIN = 5.0
+_CERTAIN = 4.2
 """Standard errors."""
 _WELL_EXPLAINED = 0.05
 
@@ -161,7 +161,7 @@ class ProcessEntry:
             estimates = fit.task.each(
                 lambda e: replace(e, least_noise=0.0).with_noise_fitted(8, False), estimates
             )
-        return [estimate.noise.disturbance() for estimate in estimates]
+        return [estimate.noise.disturbance(shifting=True) for estimate in estimates]
 
     def posterior(self, better: ProcessFit | None) -> Posterior:
         """Of this model with what it is seen to miss, or else under the noise that a better one leaves."""

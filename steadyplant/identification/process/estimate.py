@@ -4,9 +4,9 @@ The criterion is the likelihood of the prediction errors. Drift costs it little 
 cannot pull on the gains; nor does feedback bias it (Ljung, System Identification, section 13.4).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
@@ -36,6 +36,19 @@ OUTPUT_ERROR = 0.3
 """The white noise that a fit of the free run assumes, which is the most error that it may leave."""
 _MOST_SPIKES = 0.02
 """As a share of the measurements."""
+
+
+T = TypeVar("T")
+
+
+class kept(Generic[T]):
+    """`functools.cached_property`, which before Python 3.12 lets only one thread compute at a time."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, _: type) -> T:
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
 @dataclass(frozen=True)
@@ -70,7 +83,7 @@ class Estimate:
         noise = NoiseModel(np.array([np.log(OUTPUT_ERROR), -9, -9, -1, 0, 0]), integrating, prior.time)
         return cls(rows, prior, noise, rows.measured, least_noise=OUTPUT_ERROR)
 
-    @cached_property
+    @kept
     def whitening(self) -> Whitening:
         return self.noise.whitening(self.rows.starts, self.trusted)
 
@@ -81,11 +94,11 @@ class Estimate:
     def filtered(self, sections: Array, signals: Array) -> Array:
         return respond(sections, signals, self.rows.starts, self.rows.feedthrough)
 
-    @cached_property
+    @kept
     def parts(self) -> Array:
         return self.responses(self.inputs, self.sections)
 
-    @cached_property
+    @kept
     def curve(self) -> tuple[Array, Array]:
         """(rows, len(outer)) what each of `outer` multiplies, and (rows,) the slope of the output's curve."""
         ones, bends = np.ones(len(self.rows)), len(self.outer) - 1
@@ -98,12 +111,12 @@ class Estimate:
         """For a level the sections give its change over the prior's time."""
         return self.rows.cumulative(rates) / self.prior.unit_time if self.noise.integrating else rates
 
-    @cached_property
+    @kept
     def residual(self) -> Array:
         """(rows,) of the free run. Rows with no measurement hold any finite number."""
         return self.rows.output - self.summed(self.parts.sum(axis=1) + self.curve[0] @ self.outer)
 
-    @cached_property
+    @kept
     def innovations(self) -> Array:
         return self.whitening(self.residual)
 
@@ -113,7 +126,7 @@ class Estimate:
             self.summed(columns * self.curve[1][:, None] if self.outer[1:].any() else columns)
         )
 
-    @cached_property
+    @kept
     def outer_effects(self) -> Array:
         return self.whitening(self.summed(self.curve[0] * self.prior.outer_width[: len(self.outer)]))
 
@@ -124,7 +137,7 @@ class Estimate:
         effects[:, 1:] = (effects[:, 1:] - effects[:, :1]) / _NUDGE
         return effects
 
-    @cached_property
+    @kept
     def jacobian(self) -> Array:
         """(rows, parameters) in the order of `standardised`."""
         own = zip(self.inputs, self.sections, self.free, strict=True)
@@ -148,7 +161,7 @@ class Estimate:
         vars(changed)["whitening"] = self.whitening
         return changed
 
-    @cached_property
+    @kept
     def quadratic(self) -> Quadratic:
         e, J = self.innovations, self.jacobian
         value = e @ e / 2 + self.whitening.log_determinant
@@ -214,7 +227,7 @@ class Estimate:
         shift = finer.standardised - self.standardised
         return finer if shift @ self.quadratic.hessian @ shift < 2 * len(shift) else None
 
-    @cached_property
+    @kept
     def noise_effects(self) -> Array:
         """(rows, n) the ways in which a slightly different noise model would change the innovations.
 

@@ -23,7 +23,7 @@ from steadyplant.families.process.response import (
 )
 from steadyplant.identification.monitor import in_parallel
 from steadyplant.identification.process.estimate import OUTPUT_ERROR, Estimate
-from steadyplant.identification.process.leftover import leaks
+from steadyplant.identification.process.leftover import leaks, ramps
 from steadyplant.identification.process.rows import Prior, Rows, working_set
 from steadyplant.identification.process.sampling import sample
 from steadyplant.identification.process.structure import (
@@ -59,8 +59,10 @@ class Task:
         return Rows.of(records, self.ranges, self.signs, self.feedthrough)
 
     def swept(self, estimate: Estimate, number: int) -> Estimate:
-        """Curves come in with the second sweep, and second sections with the third."""
-        return swept(estimate, self.curves and number > 0, number > 1, self.tick)
+        """Curves come in with the second sweep, and a stable output's second sections with the third."""
+        return swept(
+            estimate, self.curves and number > 0, number > 1 and not estimate.noise.integrating, self.tick
+        )
 
     def each(self, work: Callable[..., object], *items: Sequence[object]) -> list:
         return in_parallel([partial(work, *own) for own in zip(*items, strict=True)], self.threads)
@@ -99,7 +101,7 @@ class ProcessFit:
             likeliest = [max(own, key=_log_odds) for own in rivals]
             if number + 1 < _SWEEPS:
                 priors = {kind: _learned(first, likeliest, kind) for kind in (False, True)}
-                rivals = [[e.changed(prior=priors[e.noise.integrating]) for e in own] for own in rivals]
+                rivals = [[_under(priors[e.noise.integrating], e) for e in own] for own in rivals]
         settled = task.each(partial(_settled, task, first), rivals, list(may_integrate))
         return cls(task, [chosen for chosen, _ in settled], block), np.array([level for _, level in settled])
 
@@ -181,7 +183,9 @@ class ProcessFit:
         task, rng = self.task, np.random.default_rng(seed)
         # A curve that the log does not show may yet be there, the more so if it shows others.
         bent = any(e.sections[:, BENDS].any() or e.bends.any() for e in self.estimates)
-        estimates = [with_bends(estimate, task.curves * (1 + bent)) for estimate in self.estimates]
+        estimates = [
+            with_bends(e.changed(prior=e.prior.cautious), task.curves * (1 + bent)) for e in self.estimates
+        ]
         draws = task.each(lambda estimate: sample(estimate, task.curves, seed, task.tick), estimates)
         sections, bends = [], []
         for estimate, own, share in zip(estimates, draws, shares, strict=True):
@@ -203,7 +207,7 @@ class ProcessFit:
 
 
 def _settled(task: Task, prior: Prior, rivals: list[Estimate], may_integrate: bool) -> tuple[Estimate, bool]:
-    """One output's estimate, and whether it looks like a level. The first rival is stable unless it must not be.
+    """One output's estimate, and whether it looks like a level. The first rival is stable if one may be.
 
     Where the residual of a clean log is the model's own misfit, whitening it trades the free run for detail.
     A fit of the free run is then preferred, if it leaves under half the error and little at all.
@@ -236,8 +240,8 @@ def _free_run_error(estimate: Estimate) -> float:
 
 
 def _log_odds(estimate: Estimate) -> float:
-    """An output that no input moves is no level, however it wanders."""
-    if estimate.noise.integrating and (not len(estimate.inputs) or leaks(estimate)):
+    """An output that no input is seen to ramp is no level, however it wanders."""
+    if estimate.noise.integrating and (not ramps(estimate) or leaks(estimate)):
         return log_probability(estimate) - 1e9
     return log_probability(estimate) + _LEVEL_ODDS * estimate.noise.integrating
 
@@ -253,6 +257,13 @@ def _learned(prior: Prior, estimates: Sequence[Estimate], integrating: bool) -> 
         np.concatenate([e.variances for e in own]),
     )
     return prior.learned(sections, variances, present)
+
+
+def _under(prior: Prior, estimate: Estimate) -> Estimate:
+    """A slow output hardly follows quick inputs, so in deviations its gains can be very large."""
+    gains = estimate.sections[:, GAIN]
+    shown = np.abs(gains[gains**2 > 4 * estimate.variances[:, GAIN]]).max(initial=0.0)
+    return estimate.changed(prior=replace(prior, gain=max(prior.gain, shown / 2)))
 
 
 def _finer(sections: Array, block: int) -> Array:

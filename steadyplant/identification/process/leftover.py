@@ -73,9 +73,15 @@ def _features(estimate: Estimate, rng: np.random.Generator) -> Array:
     return np.hstack([neurons, estimate.filtered(main, neurons)])
 
 
+def ramps(estimate: Estimate) -> bool:
+    """Whether some path has a clear ramp, which a zero near the origin does not all but cancel."""
+    gains, leads = estimate.sections[:, [GAIN, LEAD]].T
+    return bool(((gains**2 > 4 * estimate.variances[:, GAIN]) & (np.abs(leads) < 2)).any())
+
+
 def leaks(estimate: Estimate) -> bool:
     """Whether a supposed level is seen to settle after all. An integrator can stand in for one more lag."""
-    rates, times = estimate.parts.sum(axis=1), np.geomspace(2, max(estimate.prior.longest / 20, 2), 6)
+    rates, times = estimate.parts.sum(axis=1), np.geomspace(2, max(estimate.prior.longest / 3, 2), 8)
     lags = np.zeros((len(times), PARAMETERS))
     lags[:, GAIN], lags[:, LOG_TIME] = -1.0, np.log(times)
     # 1 / (s + 1 / T) is 1 / s times 1 - 1 / (1 + T s).

@@ -103,11 +103,18 @@ class Prior:
         return replace(
             self,
             time=np.exp(log_time),
-            time_spread=max(np.sqrt(mean((sections[:, LOG_TIME] - log_time) ** 2, 1.0)), 0.6),
+            time_spread=max(
+                np.sqrt(mean((sections[:, LOG_TIME] - log_time) ** 2, self.time_spread**2, 1.5)), 0.6
+            ),
             delay=max(mean(sections[:, DELAY], np.exp(log_time) / 2), 1.0),
             presence=min(np.log((present.sum() + 6) / ((~present).sum() + 2)), 1.5),
             gain=np.sqrt(mean(sections[:, GAIN] ** 2, self.gain**2)),
         )
+
+    @property
+    def cautious(self) -> Self:
+        """For intervals, which must allow for a path that is much slower than those that were seen."""
+        return replace(self, time_spread=max(self.time_spread, 1.3))
 
     def finer(self, block: int) -> Self:
         """From blocks of samples to samples."""

@@ -24,7 +24,7 @@ from steadyplant.identification.process.structure import (
 )
 
 DRAWS = 192
-_TEMPER = 0.55
+_TEMPER = 0.6
 """The power of the likelihood. No plant is quite a process model, and the noise model is only estimated; with
 this power, 95 % intervals held 95 % of the gains of the plants that the method was developed on."""
 _WORK = 4e8

@@ -35,8 +35,6 @@ _DOUBTED = 36.0
 """The square of a gain over its standard error, below which a section may be an artefact of the noise."""
 _SPIKE = -5.0
 """The log probability of a row that is left out."""
-_HOPELESS = -6.0
-"""The log odds of a scanned section, below which it is not worth refining."""
 
 
 class Candidate(NamedTuple):
@@ -125,12 +123,13 @@ class Place:
         plain = matches**2 / (2 * np.einsum("kg,kg->g", effects, effects) + 1e-30) - late
         moves = effects[1:] - effects[:-1]
         led = plain[:-1] + np.diff(matches, axis=0) ** 2 / (2 * np.einsum("kg,kg->g", moves, moves) + 1e-30)
-        without, with_lead = grid.copy(), grid[len(times) : 2 * len(times)].copy()
-        without[:, DELAY] = plain.argmax(axis=0)
-        with_lead[:, DELAY] = led[:, len(times) : 2 * len(times)].argmax(axis=0)
-        simple = self._with_gains(without, _SECOND_ORDER)
-        groups = simple[: len(times)], simple[len(times) :], self._with_gains(with_lead, _WITH_LEAD)
-        first, *others = (max(group, key=lambda candidate: candidate.log_odds) for group in groups)
+        doubled = grid[:, SHAPE] == _SCANNED_SHAPES[1]
+        simple = self._with_gains(_delayed(grid, plain, prior.delay), _SECOND_ORDER)
+        with_lead = self._with_gains(_delayed(grid[doubled], led[:, doubled], prior.delay), _WITH_LEAD)
+        groups = ([c for c in simple if bool(c.section[SHAPE]) == second] for second in (False, True))
+        first, *others = (
+            max(group, key=lambda candidate: candidate.log_odds) for group in (*groups, with_lead)
+        )
         return [first._replace(free=_FIRST_ORDER), *others]
 
     def _matches(self, grid: Array) -> Array:
@@ -163,6 +162,18 @@ class Place:
         odds -= improbability(estimate.prior.standardised(grid))[:, [LOG_TIME, DELAY]].sum(axis=1)
         odds[grid[:, GAIN] * estimate.rows.signs[self.input] < 0] -= 1e9
         return [Candidate(odd, section, free) for odd, section in zip(odds, grid, strict=True)]
+
+
+def _delayed(grid: Array, scores: Array, usual: float) -> Array:
+    """Each with its best dead time by scores (dead times, grid), and if that is long with its best short one.
+
+    After regular steps, half a period's delay with the other sign matches all but the first edge.
+    """
+    best = scores.argmax(axis=0)
+    short = np.where(np.arange(len(scores))[:, None] <= best // 3, scores, -np.inf).argmax(axis=0)
+    sections = np.vstack([grid, grid[best > usual]])
+    sections[:, DELAY] = np.r_[best, short[best > usual]]
+    return sections
 
 
 def _best_bends(quadratic: Quadratic) -> int:
@@ -202,7 +213,8 @@ def revised(estimate: Estimate, input: int, index: int | None, curves: bool) -> 
     place = Place(estimate, input, index)
     bar = -SECOND_SECTION if input in estimate.inputs[place.others] else -estimate.prior.presence
     starts = place.scan()
-    if index is None and max(start.log_odds for start in starts) < bar + _HOPELESS:
+    # The scan's odds leave out most of the price of a time and a dead time, so they err on the high side.
+    if index is None and not (starts := [start for start in starts if start.log_odds > bar + 1]):
         return estimate
     best = max(rivals(place, starts), key=lambda candidate: candidate.log_odds)
     if curves:
