@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 from steadyplant.analysis.uncertainty import Uncertainty
+from steadyplant.control.trial import Scenario, Trial
 from steadyplant.errors import InputError
 from tests.control.systems import Loop, controller, coupled, network, process
 
@@ -143,3 +144,17 @@ def test_an_input_with_no_settled_sign_is_refused_unless_it_is_only_measured(mon
     with pytest.raises(InputError, match="sign of any gain of 'b'"):
         controller(coupled([[1.0, 0.1]]))
     assert controller(coupled([[1.0, 0.1]]), disturbances=["b"]).design.margin >= 0.3
+
+
+def test_a_trial_draws_its_plants_from_the_uncertainty(monkeypatch):
+    uncertain(monkeypatch, 0.1, (1, 1))
+    model, errors = coupled([[1.0]]), Uncertainty.of().gain_errors()[:2, 0, 0]
+    scenario = Scenario(steps=80, reference={"y": 0.3}, draws=2)
+    trial = Trial.of(controller(model), model, scenario)
+    for drawn, error in zip(trial.run()[1].draws, errors, strict=True):
+        same = Trial.of(trial.controller, coupled([[1 + error]]), scenario.model_copy(update={"draws": 0}))
+        scores = same.run()[1]
+        assert drawn.outputs["y"].rmse == pytest.approx(scores.outputs["y"].rmse, rel=1e-4)
+        assert drawn.baseline.inputs["a"].travel == pytest.approx(
+            scores.baseline.inputs["a"].travel, rel=1e-4
+        )
