@@ -86,9 +86,9 @@ class Controller:
         target = self._target(carried, asked, lasting, needed, deadline - allowed / 2)
         problem = self._problem(carried, asked, lasting, to_come, target)
         found = self._plan(problem, carried, deadline)
-        plan, guaranteed = (
-            self._safe(problem, found.plan, carried, asked) if self._hard else (found.plan, None)
-        )
+        plan, guaranteed = found.plan, None
+        if self._hard:
+            plan, guaranteed = self._safe(problem, plan, carried, asked)
         if not np.isfinite(cost := problem.cost(plan)):
             raise InputError("The model overflows on these values. Check their units.")
 
@@ -130,10 +130,8 @@ class Controller:
 
     def _pinned(self, asked: Demand, needed: Mask) -> Mask:
         """The outputs whose steady state has no freedom."""
-        set_point = (asked.reference.low[-1] == asked.reference.high[-1]) & (
-            asked.settings.output_weights > 0
-        )
-        return set_point | needed & self.behaviour.level
+        reference, weighted = asked.reference, asked.settings.output_weights > 0
+        return (reference.low[-1] == reference.high[-1]) & weighted | needed & self.behaviour.level
 
     def _limits(self, asked: Demand, load: Array | float) -> Box:
         """On the model's outputs. Hard limits allow for any load already."""
@@ -190,12 +188,9 @@ class Controller:
         shift = final * ~level * (steady - np.minimum(np.maximum(steady, low[-1]), high[-1]))
         low, high = low + shift, high + shift
         if level.any():
-            low, high = (
-                np.where(
-                    level & np.isfinite(end), np.clip(end, settings.outputs.low, settings.outputs.high), end
-                )
-                for end in (low, high)
-            )
+            ends = np.array([low, high])
+            inside = np.clip(ends, settings.outputs.low, settings.outputs.high)
+            low, high = np.where(level & np.isfinite(ends), inside, ends)
         weight = (settings.output_weights * scale)[None].repeat(rows, axis=0)
         bands = [Band(lengthened(low, rows) - to_come, lengthened(high, rows) - to_come, weight)]
         if settings.limited.any():

@@ -95,17 +95,12 @@ class Outcome:
     @cached_property
     def _steady(self) -> Array:
         """A level has no steady state of its own: it goes where it is asked, or else where the plan ends."""
-        steady, level, asked = (
-            self.target.point.y + self.lasting,
-            self.parts.behaviour.level,
-            self.estimate.asked,
-        )
+        steady, level = self.target.point.y + self.lasting, self.parts.behaviour.level
         if not level.any():
             return steady
-        wanted = np.clip(self.found.plan.outputs[-1], asked.reference.low[-1], asked.reference.high[-1])
-        return np.where(
-            level, np.clip(wanted, asked.settings.outputs.low, asked.settings.outputs.high), steady
-        )
+        reference, limits = self.estimate.asked.reference, self.estimate.asked.settings.outputs
+        wanted = np.clip(self.found.plan.outputs[-1], reference.low[-1], reference.high[-1])
+        return np.where(level, np.clip(wanted, limits.low, limits.high), steady)
 
     @cached_property
     def _shortfall(self) -> Mask:

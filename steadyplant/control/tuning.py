@@ -19,15 +19,17 @@ from steadyplant.control.spec import MAX_TAIL, ControllerSpec
 
 MARGIN = 0.3
 """On the worst plant that is allowed for. On the model itself the margin is then near 0.5."""
-NOISE = 0.1
+NOISE = 0.05
 """The largest deviation of the moves that sensor noise may cause, in spans."""
 MOST_GAIN = 0.999
 _PACES = 0.02, 2.0
 _BISECTIONS = 7
 _USUAL_PACE = 0.2
 """Moves hardly bear on the margin, so they are slowed only with a pace below this."""
-_PER_DELAY, _PER_LAG = 2.8, 3.0
+_PER_DELAY, _PER_LAG = 3.2, 3.0
 """The bandwidth of the moves is the larger of these, over the dead time and over the time constant."""
+_SAMPLING = 2.5
+"""Samples that are added to the dead time there, since dead-beat moves mostly pass on noise."""
 _MOST_REFINED = 12
 """Outputs up to which each one's filter is then sped up on its own."""
 _FARTHEST = 20
@@ -159,7 +161,7 @@ class _Search:
         behaviour, moved = self.loop.blocking.behaviour, self.loop.blocking.manipulated
         lags = np.where(behaviour.level[:, None], MAX_TAIL, behaviour.lag)
         lag, delay = (typical(behaviour, self.settings, part)[1][moved] for part in (lags, behaviour.delay))
-        return np.maximum(_PER_DELAY / (delay + 1), _PER_LAG / (lag + 1 + delay / 4))
+        return np.maximum(_PER_DELAY / (delay + _SAMPLING), _PER_LAG / (lag + 1 + delay / 4))
 
     def _at(self, pace: float, enough: float) -> _Candidate:
         loop, output_weights = self.loop, self.settings.output_weights
