@@ -16,7 +16,7 @@ from steadyplant.stability.steady import MOST_WORK
 
 TIGHT = 1.25
 """A figure within this factor of what a search reached is left as it is."""
-_RATES_TRIED = 8
+_RATES_TRIED = 14
 
 
 def divisions(definition: Definition, weights: Weights, seconds: float) -> Weights:
