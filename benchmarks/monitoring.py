@@ -52,7 +52,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--plants", type=int, default=50)
-    parser.add_argument("--first", type=int, default=1000, help="seeds below 1000 served for development")
+    parser.add_argument("--first", type=int, default=2000, help="seeds below 2000 served for development")
     asked = parser.parse_args()
     counts: dict[str, Counter] = {case: Counter() for case in CASES}
     of_fit: Counter = Counter()
