@@ -18,7 +18,7 @@ MAX_RESPONSE = 20_000_000
 _SURVEYED = 32
 _SETTLED = 0.002
 """Of a step response's peak."""
-_MOST_CURVATURE = 2.5
+_MOST_CURVATURE = 4.0
 """Beyond this the gain is vanishing, as at a saturation, which slows a loop and does not upset it."""
 _RAMP = 30
 """Samples over which a level's rate is summed, where it is compared with other outputs."""
