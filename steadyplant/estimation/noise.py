@@ -46,17 +46,16 @@ class NoiseModel:
         P[:2, :2] += colour * np.array([[1, r1], [r1, 1]])
         return a, np.array([colour * (1 - r1**2) * (1 - r2**2), P[2, 2] * (1 - LEAK**2), white]), P
 
-    def disturbance(self, shifting: bool = False) -> Disturbance:
+    def disturbance(self, rows: int | None = None) -> Disturbance:
         """The same once the transient has died away, as predictors and controllers use it.
 
-        If `shifting`, with at least the drift that lets a forecast follow a plant that shifts after the log.
+        Given the log's `rows`, with at least the drift that a log so short could hide, so that a forecast
+        follows a plant that shifts.
         """
         a, (e, w, v), _ = self._stationary
-        w = (
-            max(w, bias_steps(a, np.exp(2 * self.parameters[1]) + v * (not self.integrating)))
-            if shifting
-            else w
-        )
+        if rows:
+            variance = np.exp(2 * self.parameters[1]) + v * (not self.integrating)
+            w = max(w, max(1 / (rows * (1 - LEAK**2)), 1) * bias_steps(a, variance))
         a = -np.convolve(np.r_[1, -a], [1, -_ALMOST_ONE])[1:] if self.integrating else a
         return Disturbance(a, np.array([e, w, v]))
 
@@ -66,7 +65,7 @@ class NoiseModel:
         transient = np.exp(2 * self.parameters[3])
         P = np.diag([0, 0, 0, _UNKNOWN_LEVEL * self.integrating, transient, transient])
         P[:3, :3] = stationary
-        steps = np.array([*a, self.integrating, np.exp(-1 / self.settling), np.exp(-3 / self.settling)])
+        steps = np.array([*a, self.integrating, np.exp(-1 / self.settling), np.exp(-5 / self.settling)])
         return Whitening(steps, starts, _gains(steps, variances, P, starts, measured))
 
 

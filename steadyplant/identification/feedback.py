@@ -38,10 +38,12 @@ class Loops:
     """Whether it reacts to the outputs."""
     excitation: Array
     """The share of its own variance, or of an output's if that is more, that its independent moves cause."""
+    blind: Mask
+    """Whether it reacts with too little excitation for the plant to be told from its controller."""
 
-    @property
-    def blind(self) -> Mask:
-        return self.closed & (self.excitation < LEAST_EXCITATION)
+    @classmethod
+    def of(cls, closed: Mask, excitation: Array) -> "Loops":
+        return cls(closed, excitation, closed & (excitation < LEAST_EXCITATION))
 
 
 @np.errstate(all="ignore")
@@ -49,7 +51,7 @@ def find_loops(records: Sequence[Record]) -> Loops:
     """The records are normalised. Only outputs that are measured in most rows are looked at."""
     nu = records[0].inputs.shape[1]
     dense = np.concatenate([np.isfinite(record.outputs) for record in records]).mean(axis=0) >= 0.5
-    unknown = Loops(np.zeros(nu, bool), np.ones(nu))
+    unknown = Loops.of(np.zeros(nu, bool), np.ones(nu))
     if not dense.any():
         return unknown
     records = [replace(record, outputs=record.outputs[:, dense]) for record in records]
@@ -61,7 +63,7 @@ def find_loops(records: Sequence[Record]) -> Loops:
         return unknown
     joint = _JointProcess(np.hstack([u[:, 0], y]), np.concatenate([u[:, 1:], past_y], axis=2), nu)
     repeats = _repeats(max(records, key=len).inputs[:_COMPARED_ROWS])
-    return Loops(_reacts_later(joint, repeats) | _reacts_at_once(joint), joint.excitation())
+    return Loops.of(_reacts_later(joint, repeats) | _reacts_at_once(joint), joint.excitation())
 
 
 class _JointProcess:

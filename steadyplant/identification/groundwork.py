@@ -51,11 +51,18 @@ def lay(problem: Problem, journal: Journal, threads: int) -> Groundwork:
         feedthrough = has_feedthrough(as_seen_by(template, problem.parts).folds)
     template = template.model_copy(update={"feedthrough": feedthrough})
     process = ProcessEntry(problem, template, bool(loops.closed.any()), journal, threads)
+    reacts = spec.feedback is None and process.reacting.any()
+    # No level jumps with its input: what looked like that was its controller.
+    if (
+        feedthrough
+        and problem.parent is None
+        and (reacts or (spec.feedthrough is None and process.template.integrating))
+    ):
+        feedthrough, template = False, template.model_copy(update={"feedthrough": False})
+        process = ProcessEntry(problem, template, True, journal, threads)
     if spec.feedback is None:
+        # These loops are beyond a joint autoregression, so only the intervals can judge their excitation.
         loops = replace(loops, closed=loops.closed | process.reacting)
-        if feedthrough and loops.closed.any() and problem.parent is None:
-            feedthrough, template = False, template.model_copy(update={"feedthrough": False})
-            process = ProcessEntry(problem, template, True, journal, threads)
     if isinstance(spec.architecture, Auto):
         races = bool(process.shares.max() > _WORTH_A_NETWORK or spec.inequalities or spec.constraints)
     else:
@@ -85,7 +92,7 @@ def _loops(problem: Problem) -> Loops:
     loops, stated = find_loops(logged.records), problem.spec.feedback
     if stated is None or stated == loops.closed.any():
         return loops
-    return replace(loops, closed=np.full_like(loops.closed, stated))
+    return Loops.of(np.full_like(loops.closed, stated), loops.excitation)
 
 
 def _first_lags(records: Sequence[Record], loops: Loops) -> Indices:

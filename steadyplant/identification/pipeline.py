@@ -91,7 +91,7 @@ def _race(
     journal.begin(plan[-1].name, 0.0)
     definition, weights = refit(chosen, plan[-1], schedule, journal, threads)
     journal.validation_loss = chosen.error
-    definition = without_ramps(study.whole(definition.architecture), weights, problem.parts.records)
+    definition = without_ramps(study.whole(definition.architecture), weights, problem.logged)
     return Standings(problem, trials, chosen, definition, weights, journal)
 
 

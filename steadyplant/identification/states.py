@@ -91,7 +91,7 @@ class FreeRuns:
 def without_ramps(definition: Definition, weights: Weights, records: Sequence[Record]) -> Definition:
     """With each level's rate offset so that its free run has no trend against these records.
 
-    A network is trained on short windows, in which a small bias of a rate hardly shows.
+    A small bias of a rate hardly shows in short windows or in prediction errors.
     """
     if not definition.rate_scalers:
         return definition

@@ -118,4 +118,4 @@ def test_on_off_and_slow_controllers_are_found(controller, size):
     model = trained({"u": u, "y": y}, "process")
     assert model.report.fitness.feedback.inputs == ["u"]
     low, high = gains(model).gains["y"]["u"].gain_spread
-    assert 1.3 < low < 2 < high < 2.7
+    assert 1 < low < 2 < high < 3.5

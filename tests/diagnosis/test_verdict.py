@@ -178,7 +178,7 @@ def test_a_request_for_delta_iss_gets_no_integrator_and_is_told_of_the_level(rng
 
 @pytest.mark.parametrize(("time_constants", "levels"), [(0, ["y"]), (5, None)])
 def test_noise_on_a_finely_sampled_log_hides_no_integrator_and_makes_none(rng, time_constants, levels):
-    u = np.repeat(rng.normal(size=2500), 20)
+    u = steps(rng, 50_000, (1000, 6000))
     y = lfilter([0, 1], [1, time_constants / len(u) - 1], u - u.mean())
     model = trained({"u": u, "y": y + rng.normal(0, 0.2 * y.std(), len(u))}, PROCESS, split=ONE_FOLD)
     assert model.definition.integrating == levels

@@ -86,6 +86,13 @@ def test_regular_steps_are_not_read_as_a_long_dead_time_with_the_other_sign():
     np.testing.assert_allclose(found, [[path.gain for path in row] for row in unit.paths], atol=0.4)
 
 
+def test_a_log_that_starts_cold_gives_the_gain_and_no_level():
+    rng = np.random.default_rng(0)
+    u = 2 + steps(rng, 400, (15, 40))
+    y = lfilter([0.15], [1, -0.85], Loop(pole=0.978, dead_time=1).response(u)) + 0.01 * rng.normal(size=400)
+    assert fit({"u": u, "y": y}).gains().gains["y"]["u"].gain == pytest.approx(2, rel=0.1)
+
+
 def test_a_level_in_closed_loop_is_found_with_its_ramp_rate():
     unit = Unit.random("level", 1, (1, 2), 1500)
     model = fit(unit.test())
@@ -167,7 +174,7 @@ def test_whitening_is_the_inverse_root_of_the_noise_covariance(seed, level):
     if level:
         sums = np.tril(np.ones((rows, rows))) * (k > 0)
         covariance = sums @ covariance @ sums.T + 4.0
-    modes = np.exp(noise.parameters[3] - np.outer(k, [1, 3]) / 7)
+    modes = np.exp(noise.parameters[3] - np.outer(k, [1, 5]) / 7)
     measured = rng.random(rows) < 0.8
     covariance = (covariance + modes @ modes.T + R * np.eye(rows))[np.ix_(measured, measured)]
     whitening = noise.whitening(k == 0, measured)

@@ -19,6 +19,7 @@ from steadyplant.identification.process.fit import ProcessFit, Task
 from steadyplant.identification.process.leftover import Leftover, leftover, persistence, reactions
 from steadyplant.identification.race import Snapshot, Trial
 from steadyplant.identification.sign_penalty import DIRECTIONS
+from steadyplant.identification.states import without_ramps
 from steadyplant.identification.study import Study, Weighting
 from steadyplant.identification.validation import validate
 from steadyplant.models.definition import Definition
@@ -63,7 +64,7 @@ class ProcessEntry:
         errors = [estimate.residual[estimate.trusted].std() for estimate in self.fit.estimates]
         return np.where(self.fit.by_output_error, errors, [own.share for own in self._leftovers])
 
-    @property
+    @cached_property
     def reacting(self) -> Mask:
         """(nu,) the inputs that later move against the noise of an output."""
         # What a model misses of the plant would look like noise that the inputs follow.
@@ -147,7 +148,8 @@ class ProcessEntry:
 
     def final(self) -> tuple[Definition, Weights]:
         refit = self._problem.spec.training.refit and not self._parts.folds[1:]
-        return self._equations(self._fine.on(self._parts.records, 10) if refit else self._fine)
+        definition, weights = self._equations(self._fine.on(self._parts.records, 10) if refit else self._fine)
+        return without_ramps(definition, weights, self._problem.logged), weights
 
     def under(self, residuals: list[Array]) -> ProcessFit:
         """The fit under the noise that another model leaves in the problem's records."""
@@ -161,7 +163,7 @@ class ProcessEntry:
             estimates = fit.task.each(
                 lambda e: replace(e, least_noise=0.0).with_noise_fitted(8, False), estimates
             )
-        return [estimate.noise.disturbance(shifting=True) for estimate in estimates]
+        return [estimate.noise.disturbance(len(estimate.rows)) for estimate in estimates]
 
     def posterior(self, better: ProcessFit | None) -> Posterior:
         """Of this model with what it is seen to miss, or else under the noise that a better one leaves."""

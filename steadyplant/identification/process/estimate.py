@@ -27,7 +27,7 @@ from steadyplant.identification.process.rows import Prior, Rows
 
 _NUDGE = 1e-6
 """Of a parameter, for its finite difference."""
-_NOISE_CENTRE, _NOISE_WIDTH = np.array([-2.5, -2.5, -2.5, -4, 1.5, -0.3]), np.array([3, 3, 3, 2, 2, 1])
+_NOISE_CENTRE, _NOISE_WIDTH = np.array([-2.5, -2.5, -2.5, -2.5, 1.5, -0.3]), np.array([3, 3, 3, 3, 2, 1])
 _NOISE_BOUNDS = np.array([[np.log(5e-4), -14, -14, -10, -2, -4], [2, 4, 4, 2, 6, 2]])
 _COARSE = 0.03
 """The white noise that the search assumes at least. In a cleaner log, whitening would weigh most the fine
@@ -183,7 +183,7 @@ class Estimate:
         gains = self.responses(self.inputs, unit) * self.curve[1][:, None]
         linear = self.summed(np.column_stack([gains, np.full(len(gains), self.prior.outer_width[0])]))
         columns = np.column_stack([self.residual, linear])
-        settling = np.exp(self.sections[:, LOG_TIME].max()) if len(unit) else self.prior.time
+        settling = -1 / poles(self.sections)[0].real.max() if len(unit) else self.prior.time
 
         def noise(z: Array) -> NoiseModel:
             return NoiseModel(_NOISE_CENTRE + _NOISE_WIDTH * z, self.noise.integrating, settling)
@@ -207,7 +207,9 @@ class Estimate:
         # The likelihood often has two peaks: slow colour alone, or drift that passes through a lag.
         white, colour, drift, transient = self.noise.parameters[:4]
         slow = np.logaddexp(2 * colour, 2 * drift) / 2
-        lagged = np.array([white, slow - 2.5, slow + 0.5, transient, np.arctanh(np.exp(-3 / settling)), 0])
+        lagged = np.array(
+            [white, slow - 2.5, slow + 0.5, max(transient, 0.0), np.arctanh(np.exp(-3 / settling)), 0]
+        )
         *starts, bounds = (
             (p - _NOISE_CENTRE) / _NOISE_WIDTH for p in (self.noise.parameters, lagged, _NOISE_BOUNDS)
         )

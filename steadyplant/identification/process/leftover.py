@@ -119,6 +119,10 @@ def reactions(estimate: Estimate) -> Array:
         )
         known = np.column_stack([earlier, u[j], estimate.parts.sum(axis=1), np.ones(len(e))])
         surprise = later - known @ np.linalg.lstsq(known, later)[0]
+        if estimate.noise.integrating and not estimate.rows.feedthrough:
+            # Nor can an input move a level in its own row.
+            now = u[j] - earlier @ np.linalg.lstsq(earlier, u[j])[0]
+            surprise = np.column_stack([surprise, now])
         products = e[:, None] * surprise
         scores[j] = np.max(
             -np.sign(gains[j]) * products.sum(axis=0) / (np.linalg.norm(products, axis=0) + 1e-30)
