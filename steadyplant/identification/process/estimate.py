@@ -16,7 +16,6 @@ from steadyplant.estimation.noise import NoiseModel, Whitening
 from steadyplant.families.process.response import (
     DELAY,
     GAIN,
-    LOG_TIME,
     PARAMETERS,
     bend_basis,
     poles,
