@@ -16,8 +16,8 @@ from steadyplant.families.recipe import Recipe
 from steadyplant.families.registry import family_of
 from steadyplant.stability.lure import NEURONS
 
-WEIGHT = 0.01
-"""So 1 % of error buys a factor e of slack. A gated network has more of it, and pays 3 %."""
+WEIGHT = 0.03
+"""So up to 3 % of error may buy a factor e of slack. On a short log it also keeps the network simple."""
 _NEGLIGIBLE = 0.01
 """A normalised gain that is not worth lowering."""
 _TERMS = 16
@@ -37,7 +37,6 @@ class GainPenalty:
         gated = family_of(recipe.architecture).peak_gain is not None
         self._certified = _Comparison(recipe) if gated else _Envelope(recipe, steps)
         self._simulated = _Simulated(recipe, steps, rng)
-        self._weight = WEIGHT * (3.0 if gated else 1.0)
         self._calls, self._gradient = 0, np.zeros(1)
 
     @staticmethod
@@ -56,7 +55,7 @@ class GainPenalty:
                 self._gradient[self._slots[name]] = certified[name] - simulated[name]
             np.nan_to_num(self._gradient, copy=False, posinf=0.0, neginf=0.0)
         self._calls += 1
-        return self._weight * min(self._calls / _RISE, 1.0) * self._gradient
+        return WEIGHT * min(self._calls / _RISE, 1.0) * self._gradient
 
 
 class _Runs:
