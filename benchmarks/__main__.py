@@ -11,6 +11,16 @@ import sys
 import time
 
 SELF_CONTAINED = [
+    "identification",
+    "identification --speed",
+    "spikes",
+    "certificates tightness",
+    "certificates breaking --rounds 15",
+    "loops",
+    "loops --mismatch",
+    "monitoring",
+    "planning --plants 16",
+    "command",
     "engine",
     "service",
     "interfaces",

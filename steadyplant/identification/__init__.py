@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from steadyplant import engine
-from steadyplant import estimation as prediction
+from steadyplant import engine, estimation
+from steadyplant.families.process.response import PARAMETERS, step_responses
 from steadyplant.identification import windows
 from steadyplant.identification.evaluation import evaluate
 from steadyplant.identification.monitor import Monitor, Progress
@@ -20,6 +20,7 @@ def warm_up() -> None:
     import scipy.optimize  # noqa: F401
 
     engine.warm_up()
-    prediction.warm_up()
+    estimation.warm_up()
+    step_responses(np.zeros((1, PARAMETERS)), 1, False)
     windows.warm_up()
     Adaptive("soap", [(2, 2)]).direction(np.ones(4))
