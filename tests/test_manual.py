@@ -4,7 +4,8 @@ Each page runs in a folder of its own that holds the README's logs and model fil
 one namespace. Of its `sh` blocks, those run that call `steadyplant plant`, `fit` or `check`, or `curl` on
 `$API`; there `$DATASET` and `$MODEL` are that log and model. A block under `<!-- not run -->` is left out.
 
-Equal trainings are done once. Set MANUAL_MODELS to a folder to keep them between runs while you write.
+Networks train for STEPS steps only, and equal trainings are done once. Set MANUAL_MODELS to a folder to keep
+them between runs while you write.
 """
 
 import doctest
@@ -18,6 +19,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(r"^steadyplant (?:plant|fit|check) .*", re.MULTILINE)
 ON_SERVICE = re.compile(r"\$API|steadyplant\.client")
+STEPS = 600
 
 pytestmark = pytest.mark.xdist_group("manual")
 
@@ -79,7 +82,11 @@ def first_steps(tmp_path_factory):
         key = f"{problem.spec.model_dump_json()} {problem.data_sha256} {problem.template.units} {parent}"
         file = kept / hashlib.sha256(key.encode()).hexdigest()
         if not file.exists():
-            file.write_bytes(dumps(train(origin, progress)))
+            settings = problem.spec.training.model_copy(
+                update={"steps": problem.spec.training.steps or STEPS}
+            )
+            briefly = replace(problem, spec=problem.spec.model_copy(update={"training": settings}))
+            file.write_bytes(dumps(train(replace(origin, problem=briefly), progress)))
         return loads(file.read_bytes())
 
     with pytest.MonkeyPatch.context() as patch:

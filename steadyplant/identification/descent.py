@@ -15,6 +15,8 @@ from steadyplant.identification.parametrisation import Parametrisation
 from steadyplant.identification.windows import Batching, WindowSampler
 
 _START_PACE = 0.05
+_CLOSE_FIT = 0.015
+"""An RMS error, in deviations of the outputs."""
 _WARM_UP = 30
 """Steps over which the learning rate rises."""
 
@@ -74,7 +76,10 @@ class Descent:
         rms[self._ny :] = size / self._ny
         emphasis = 1 / (size * rms * self._counts)
         errors = point.simulator.errors(windows, states, emphasis, self._threads)
-        tightening = self._penalty.gradient(point.simulator.coefficients) if self._penalty else 0.0
+        # On a log that can be fitted this closely, tightness would cost real accuracy, and accuracy wins.
+        weight = min(size / self._ny / _CLOSE_FIT, 1.0) ** 2
+        penalty = self._penalty if weight > 0.02 else None
+        tightening = weight * penalty.gradient(point.simulator.coefficients) if penalty else 0.0
         gradient = point.gradient(errors.coefficients + tightening)
         norm = math.sqrt(gradient @ gradient)
         if not (math.isfinite(norm) and errors.squares.sum() < 1e6 * errors.counts.sum() + 1):

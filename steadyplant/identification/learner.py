@@ -73,8 +73,7 @@ class Learner:
             return Marquardt.cost(
                 self.objective, self.parametrisation, sum(map(len, self.study.parts.records))
             )
-        cost = Descent.cost(self.objective, self.parametrisation, self.batching)
-        return cost * (1.5 if GainPenalty.applies(self.recipe) else 1.0)
+        return Descent.cost(self.objective, self.parametrisation, self.batching)
 
     def stepper(
         self,

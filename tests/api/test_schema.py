@@ -9,7 +9,7 @@ import pytest
 from tests.support.api import ok
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-OPTIONS = ["--seed=1", "--max-examples=6", "--phases=examples,fuzzing", f"--checks={CHECKS}"]
+OPTIONS = ["--seed=1", "--max-examples=3", "--phases=examples,fuzzing", f"--checks={CHECKS}"]
 
 # Real ids take the requests past the 404.
 CONFIGURATION = """

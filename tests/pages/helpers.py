@@ -39,14 +39,18 @@ class Keyboard:
             tab.locator("a, button, summary").filter(has_text=_is(name))
         )
         target = named.filter(visible=True).first
-        target.wait_for()
-        tab.wait_for_load_state()
+        # A page whose job has just ended loads once more, and that drops the focus.
+        for _ in range(3):
+            target.wait_for()
+            tab.wait_for_load_state()
+            target.focus()
+            # Back and forth, which only returns to what is in the order of tabs.
+            for each in ("Shift+Tab", "Tab"):
+                tab.keyboard.press(each)
+            if focused := target.evaluate("target => target === document.activeElement"):
+                break
+        assert focused, name
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), tab.url
-        target.focus()
-        # Back and forth, which only returns to what is in the order of tabs.
-        for each in ("Shift+Tab", "Tab"):
-            tab.keyboard.press(each)
-        assert target.evaluate("target => target === document.activeElement"), name
         tab.keyboard.press(key)
 
     def type(self, name, text):

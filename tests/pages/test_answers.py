@@ -138,7 +138,7 @@ def test_a_run_tells_of_free_outputs_and_of_loads_beyond_the_certificate(api, mo
         assert "h2 Free Free" in text
         assert re.search(r"h1 has an RMS error of [\d.]+ \(with PI, [\d.]+\)", text)
         assert "The run takes qb outside the certified range" in text
-        assert "no model error" not in text
+    assert "no model error" not in text_of(api.get(f"/trials/{trial}"))
     ok(api.delete(f"/v1/controllers/{controller}"), 204)
 
 
