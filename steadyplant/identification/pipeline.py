@@ -10,9 +10,9 @@ from steadyplant.errors import TrainingError
 from steadyplant.families.family import Continuous
 from steadyplant.identification import continuous
 from steadyplant.identification.diagnosis.fitness import judge
-from steadyplant.identification.groundwork import lay
 from steadyplant.identification.learner import Learner
 from steadyplant.identification.monitor import Journal, Monitor, in_parallel
+from steadyplant.identification.preliminaries import preliminaries_of
 from steadyplant.identification.problem import Problem
 from steadyplant.identification.race import Trial, note_validation, run_round
 from steadyplant.identification.refit import refit
@@ -39,22 +39,22 @@ def train(problem: Problem, monitor: Monitor | None = None) -> ModelCore:
             standings = _race(problem, trials, None, journal, threads)
             assert standings is not None
             return continuous.assemble(standings)
-        groundwork = lay(problem, journal, threads)
-        process, auto = (
-            groundwork.process.trial(groundwork.study),
-            isinstance(problem.spec.architecture, Auto),
-        )
+        preliminaries = preliminaries_of(problem, journal, threads)
+        process = preliminaries.process.trial(preliminaries.study)
+        auto = isinstance(problem.spec.architecture, Auto)
         incumbent = process if auto and not problem.spec.inequalities else None
         trials, standings = [], None
-        if groundwork.races and (incumbent is None or journal.in_time(0.45)):
-            trials = _enter(problem, groundwork.study, Learner)
+        if preliminaries.races and (incumbent is None or journal.in_time(0.45)):
+            trials = _enter(problem, preliminaries.study, Learner)
             standings = _race(problem, trials, incumbent, journal, threads)
         if standings is None:
             journal.training_loss, journal.validation_loss = None, process.error
-            standings = Standings(problem, trials, process, *groundwork.process.final(), journal)
+            standings = Standings(problem, trials, process, *preliminaries.process.final(), journal)
         journal.begin("certifying", 0.95)
         league = [trial for trial in trials if trial.best] + [process] * (auto or not trials)
-        result = Result(**vars(replace(standings, trials=league)), groundwork=groundwork, process=process)
+        result = Result(
+            **vars(replace(standings, trials=league)), preliminaries=preliminaries, process=process
+        )
         return judge(assemble(result), result)
 
 

@@ -12,7 +12,7 @@ from steadyplant.base.arrays import Array
 from steadyplant.base.record import Record
 from steadyplant.engine import Simulator
 from steadyplant.estimation.disturbance import last_measured
-from steadyplant.identification.groundwork import Groundwork
+from steadyplant.identification.preliminaries import Preliminaries
 from steadyplant.identification.problem import Problem, with_rates
 from steadyplant.identification.race import Trial
 from steadyplant.identification.standings import Standings
@@ -26,7 +26,7 @@ _MOST_SCORED_ROWS = 100_000
 
 @dataclass(frozen=True)
 class Result(Standings):
-    groundwork: Groundwork
+    preliminaries: Preliminaries
     process: Trial
 
     @cached_property
@@ -38,8 +38,8 @@ class Result(Standings):
     def memory(self) -> int:
         """Samples that the model takes to forget its state, beyond its dead times."""
         if self.chosen is self.process:
-            return int(4 * self.groundwork.process.fit.memories.max())
-        return self.groundwork.study.survey.memory
+            return int(4 * self.preliminaries.process.fit.memories.max())
+        return self.preliminaries.study.survey.memory
 
     def runs(self, trial: Trial) -> list[Array]:
         """For each of `held_out`, the free run of its fold's model, in the plant's units."""
@@ -75,13 +75,13 @@ class Result(Standings):
 
     @cached_property
     def baselines(self) -> Baselines:
-        linear = self.fit(self.runs(self.groundwork.baseline))
+        linear = self.fit(self.runs(self.preliminaries.baseline))
         return Baselines(mean=self.fit(self._means), persistence=self.fit(self._last_values), linear=linear)
 
 
 def assemble(result: Result) -> ModelCore:
     """Not yet judged."""
-    problem, definition, baseline = result.problem, result.definition, result.groundwork.baseline
+    problem, definition, baseline = result.problem, result.definition, result.preliminaries.baseline
     rates, taps = definition.of_rates(), definition.taps
     records = [
         replace(with_rates(r, definition.levels), inputs=taps.read(r.inputs)) for r in problem.parts.records

@@ -36,7 +36,7 @@ class Evidence:
     @cached_property
     def k_step(self) -> list[KStepScores]:
         """On the validation rows, each fold's with that fold's weights."""
-        linear = self._cases(self._experiences(self._result.groundwork.baseline))
+        linear = self._cases(self._experiences(self._result.preliminaries.baseline))
         return k_step(self._definition, self._validation_cases, horizons_with(self._spec.horizon), linear)
 
     @cached_property
@@ -60,7 +60,7 @@ class Evidence:
     @cached_property
     def _forms(self) -> list[Form]:
         # Terms in the inputs would learn the controller of a loop, and would know nothing of given signs.
-        feedback = self._result.groundwork.study.feedback
+        feedback = self._result.preliminaries.study.feedback
         driven, horizon = not (feedback or self._spec.gain_signs), 1 if feedback else self._spec.horizon
         return [
             noise if i in self._definition.levels else choose_form(self._folds, i, noise, horizon, driven)

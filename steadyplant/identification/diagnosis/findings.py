@@ -35,7 +35,7 @@ def of_time(result: Result) -> Iterator[Finding]:
 
 
 def of_feedback(result: Result) -> Iterator[Finding]:
-    loops, inputs = result.groundwork.loops, result.definition.inputs
+    loops, inputs = result.preliminaries.loops, result.definition.inputs
     if not loops.closed.any():
         return
     taken = f"The log was taken under feedback: the outputs drive {_named(inputs, loops.closed)}."
@@ -69,7 +69,7 @@ def of_stability(result: Result, settles: bool) -> Iterator[Finding]:
         yield Finding(
             "doubtful", "The model does not come to rest under the log's mean inputs, so it has no gains."
         )
-    unmodelled = result.groundwork.process.look_like_levels & ~np.isin(
+    unmodelled = result.preliminaries.process.look_like_levels & ~np.isin(
         definition.outputs, definition.integrating or []
     )
     if unmodelled.any():

@@ -29,7 +29,7 @@ _MOST_RIVALS = 3
 def judge(model: ModelCore, result: Result) -> ModelCore:
     """The model with its verdict and k-step scores, and with what its gains and predictions will need."""
     problem, better = result.problem, beats(result.chosen, result.process)
-    entry, peers = result.groundwork.process, _peers(result) if better else []
+    entry, peers = result.preliminaries.process, _peers(result) if better else []
     fit = entry.fit
     if result.chosen is not result.process:
         runs, scale = (
@@ -56,21 +56,21 @@ def judge(model: ModelCore, result: Result) -> ModelCore:
 
 def _peers(result: Result) -> list[tuple[Architecture, Weights]]:
     """Other fits of the same log: the folds, or else the candidates that came close."""
-    chosen, close = result.chosen, result.chosen.error * (1 + _CLOSE * result.groundwork.study.tie)
+    chosen, close = result.chosen, result.chosen.error * (1 + _CLOSE * result.preliminaries.study.tie)
     rivals = [t for t in result.trials if t not in (chosen, result.process) and t.error <= close]
     rivals = sorted(rivals, key=lambda trial: trial.error)[: 0 if chosen.best[1:] else _MOST_RIVALS]
     return [(own.architecture, own.weights) for trial in (chosen, *rivals) for own in trial.best]
 
 
 def _fitness(model: ModelCore, result: Result, evidence: Evidence) -> Fitness:
-    definition, spec, loops = model.definition, result.problem.spec, result.groundwork.loops
+    definition, spec, loops = model.definition, result.problem.spec, result.preliminaries.loops
     uncertainty, names = Uncertainty.of(model), definition.inputs
     assert uncertainty is not None
     assurance = Assurance(uncertainty) if uncertainty.point.settles else None
     logged = np.concatenate([record.inputs for record in result.problem.parts.records])
     groups, monotonous = inputs.together(logged), inputs.monotonous(logged)
     seen = np.isin(
-        np.arange(len(names)), np.concatenate([e.inputs for e in result.groundwork.process.fit.estimates])
+        np.arange(len(names)), np.concatenate([e.inputs for e in result.preliminaries.process.fit.estimates])
     )
     still = inputs.at_one_level(logged) | (inputs.jitters(logged) & ~seen)
     signs = check_signs(model, logged, spec.gain_signs)

@@ -148,7 +148,9 @@ class ProcessEntry:
 
     def final(self) -> tuple[Definition, Weights]:
         refit = self._problem.spec.training.refit and not self._parts.folds[1:]
-        definition, weights = self._equations(self._fine.on(self._parts.records, 10) if refit else self._fine)
+        definition, weights = self._equations(
+            self._late(self._fine).on(self._parts.records, 10) if refit else self._fine
+        )
         return without_ramps(definition, weights, self._problem.logged), weights
 
     def under(self, residuals: list[Array]) -> ProcessFit:
@@ -167,9 +169,12 @@ class ProcessEntry:
 
     def posterior(self, better: ProcessFit | None) -> Posterior:
         """Of this model with what it is seen to miss, or else under the noise that a better one leaves."""
-        task = replace(self.fit.task, tick=lambda: self._journal.in_time(0.9, needed=False))
         shares = self.shares * (better is None)
-        return replace(better or self.fit, task=task).posterior(shares, self._problem.spec.training.seed)
+        return self._late(better or self.fit).posterior(shares, self._problem.spec.training.seed)
+
+    def _late(self, fit: ProcessFit) -> ProcessFit:
+        """For work after the race, which a time limit may cut short without starving the model."""
+        return replace(fit, task=replace(fit.task, tick=lambda: self._journal.in_time(0.9, needed=False)))
 
 
 def _levels_allowed(problem: Problem) -> tuple[Mask, Mask]:

@@ -49,10 +49,10 @@ class _Proposal:
     """A mixture over one place's states: a mask of free parameters, empty for no section, and their
     standardised values z, the gain aside. Its components are no section, the prior, and the rivals."""
 
-    def __init__(self, estimate: Estimate, input: int, index: int | None, curves: bool) -> None:
+    def __init__(self, estimate: Estimate, input: int, index: int | None, curves: bool, search: bool) -> None:
         prior, found = estimate.prior, []
         bends = np.arange(PARAMETERS)[BENDS] < BENDS.start + np.array(BEND_COUNTS if curves else [0])[:, None]
-        if index is not None:
+        if index is not None and search:
             place = Place(estimate, input, index)
             found = rivals(place, place.scan())
             best = max(found, key=lambda candidate: candidate.log_odds)
@@ -105,10 +105,20 @@ def _root(covariance: Array) -> Array:
 class _Chains:
     """Each has a whitened column for every place, then the columns that all share, and last the target."""
 
-    def __init__(self, estimate: Estimate, curves: bool, inputs: Indices, count: int, seed: int) -> None:
+    def __init__(
+        self,
+        estimate: Estimate,
+        curves: bool,
+        inputs: Indices,
+        count: int,
+        seed: int,
+        tick: Callable[[], bool],
+    ) -> None:
         self.estimate, self.inputs, self.rng = estimate, inputs, np.random.default_rng(seed)
-        n, m = len(estimate.inputs), len(inputs)
-        self.proposals = [_Proposal(estimate, j, s if s < n else None, curves) for s, j in enumerate(inputs)]
+        n, m, self._tick = len(estimate.inputs), len(inputs), tick
+        self.proposals = [
+            _Proposal(estimate, j, s if s < n else None, curves, tick()) for s, j in enumerate(inputs)
+        ]
         self.free, self.z = np.zeros((m, count, PARAMETERS), bool), np.zeros((m, count, PARAMETERS))
         root = _root(np.linalg.inv(estimate.quadratic.hessian) / _TEMPER)
         starts = estimate.standardised[:, None] + root @ self.rng.normal(size=(len(root), count))
@@ -145,10 +155,10 @@ class _Chains:
         pivots = L.diagonal(axis1=1, axis2=2)
         return -(pivots[:, -1] ** 2) / 2 - np.log(pivots[:, :-1]).sum(axis=1), L
 
-    def sweep(self, tick: Callable[[], bool]) -> None:
+    def sweep(self) -> None:
         now, count = self._factor(self.gram)[0], len(self.gram)
         for s, proposal in enumerate(self.proposals):
-            if not tick():
+            if not self._tick():
                 return
             z, free = proposal.draw(count, self.rng)
             column, gram = self._column(s, z, free), self.gram.copy()
@@ -181,11 +191,11 @@ def sample(estimate: Estimate, curves: bool, seed: int, tick: Callable[[], bool]
         return Draws(inputs, np.empty((DRAWS, 0, PARAMETERS)), np.tile(estimate.outer, (DRAWS, 1)))
     affordable = _WORK / (len(estimate.rows) * len(inputs) * (len(inputs) + 40))
     count = 32 if affordable > 400 else 16 if affordable > 100 else 8
-    chains, drawn = _Chains(estimate, curves, inputs, count, seed), []
+    chains, drawn = _Chains(estimate, curves, inputs, count, seed, tick), []
     sweeps, kept = int(np.clip(affordable / count, 4, 24)), DRAWS // count
     moments = np.linspace(sweeps // 3, sweeps - 1, kept).round()
     for sweep in range(sweeps):
-        chains.sweep(tick)
+        chains.sweep()
         draws = [chains.draw() for _ in range(max((moments == sweep).sum(), 1))]
         drawn += draws if sweep in moments else []
     sections, outer = (np.concatenate(part) for part in zip(*drawn, strict=True))

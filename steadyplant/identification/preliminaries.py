@@ -30,7 +30,7 @@ _WORTH_A_NETWORK = 0.02
 
 
 @dataclass(frozen=True)
-class Groundwork:
+class Preliminaries:
     study: Study
     process: ProcessEntry
     baseline: Trial
@@ -40,7 +40,7 @@ class Groundwork:
     """Whether any family but `process` is to be trained."""
 
 
-def lay(problem: Problem, journal: Journal, threads: int) -> Groundwork:
+def preliminaries_of(problem: Problem, journal: Journal, threads: int) -> Preliminaries:
     spec, template, loops = problem.spec, problem.template, _loops(problem)
     if loops.closed.any() and problem.parent is None:
         # In its own row an input would give the output away, through the controller.
@@ -106,7 +106,7 @@ def _first_lags(records: Sequence[Record], loops: Loops) -> Indices:
 
 def _with_timing(
     problem: Problem, template: Definition, loops: Loops, process: ProcessEntry, races: bool
-) -> Groundwork:
+) -> Preliminaries:
     parts, feedback = as_seen_by(template, problem.parts), bool(loops.closed.any())
     longest = max(map(len, parts.records))
     guess = Survey(measured_rows(parts.folds[0].training), min(longest // 4, 200), np.empty(0))
@@ -126,4 +126,4 @@ def _with_timing(
     disturbed = races and (feedback or process.drifts)
     undisturbed = as_seen_by(template, process.undisturbed()) if disturbed else None
     study = replace(first_look, spec=problem.spec, survey=time_scales, undisturbed=undisturbed)
-    return Groundwork(study, process, baseline, loops, races)
+    return Preliminaries(study, process, baseline, loops, races)
