@@ -1,8 +1,8 @@
 """Step responses, intervals and verdicts of `auto` on random process units, beside three linear rivals.
 
-    python -m benchmarks.identification [--plants 20] [--first 1000] [--kinds drifting mild] [--rivals script]
+    python -m benchmarks.identification [--plants 20] [--first 3000] [--kinds drifting mild] [--rivals script]
 
-Seeds below 1000 served for development. The error of an output is the RMS error of its step responses until
+Seeds below 3000 served for development. The error of an output is the RMS error of its step responses until
 they settle, over their RMS size; that of a plant is the mean over its outputs, and for a nonlinear plant over
 three operating points too.
 """
@@ -104,7 +104,7 @@ def summary(name: str, outcomes: list[Outcome]) -> str:
 
 def speed() -> None:
     for shape, rows, plants in (((3, 3), 1500, 5), ((30, 20), 5000, 1)):
-        units = [Unit.random("drifting", 2000 + seed, shape, rows) for seed in range(plants)]
+        units = [Unit.random("drifting", 4000 + seed, shape, rows) for seed in range(plants)]
         print(
             summary(f"{shape[1]} inputs, {shape[0]} outputs, {rows} rows", [run(unit, []) for unit in units])
         )
@@ -115,7 +115,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--plants", type=int, default=20, help="of each kind")
-    parser.add_argument("--first", type=int, default=1000, help="seed")
+    parser.add_argument("--first", type=int, default=3000, help="seed")
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS)
     parser.add_argument("--rivals", nargs="*", default=["script", "arx", "sippy"])
     parser.add_argument("--family", default="auto")

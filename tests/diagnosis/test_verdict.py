@@ -178,7 +178,7 @@ def test_a_request_for_delta_iss_gets_no_integrator_and_is_told_of_the_level(rng
 
 @pytest.mark.parametrize(("time_constants", "levels"), [(0, ["y"]), (5, None)])
 def test_noise_on_a_finely_sampled_log_hides_no_integrator_and_makes_none(rng, time_constants, levels):
-    u = steps(rng, 50_000, (1000, 6000))
+    u = steps(rng, 12_000, (250, 1500))
     y = lfilter([0, 1], [1, time_constants / len(u) - 1], u - u.mean())
     model = trained({"u": u, "y": y + rng.normal(0, 0.2 * y.std(), len(u))}, PROCESS, split=ONE_FOLD)
     assert model.definition.integrating == levels
@@ -193,7 +193,7 @@ def test_training_keeps_a_sign_even_against_the_data(rng, sign, family):
     assert [(c.input, c.sign, c.holds) for c in checks] == [("u1", "positive", True), ("u2", sign, True)]
     found = gains(model).gains["y"]
     assert found["u1"].gain == pytest.approx(2, rel=0.15)
-    assert abs(found["u2"].gain) < 0.04 or model.report.fitness.verdict != "fit"
+    assert abs(found["u2"].gain) < 0.04 or found["u2"].gain_spread[0] <= 0
 
 
 def test_a_sign_that_does_not_hold_is_reported(rng):

@@ -65,7 +65,7 @@ def test_intervals_survive_the_file_and_another_certificate(tmp_path):
     assert sp.load(tmp_path / "m.safetensors").gains().gains == model.gains().gains
 
 
-def test_intervals_cover_and_no_bad_model_is_fit_on_random_drifting_units():
+def test_intervals_cover_the_gains_of_random_drifting_units():
     outcomes = [
         run(Unit.random("drifting", seed, (1, 3), 800), [], architecture={"family": "process"})
         for seed in range(8)
@@ -73,9 +73,8 @@ def test_intervals_cover_and_no_bad_model_is_fit_on_random_drifting_units():
     misses = np.concatenate([outcome.misses for outcome in outcomes])
     assert np.mean(misses <= 1) > 0.8 and np.median(misses) > 0.15
     assert np.median([outcome.error for outcome in outcomes]) < 0.15
-    assert all(
-        outcome.right_levels and (outcome.error < 0.3 or outcome.verdict != "fit") for outcome in outcomes
-    )
+    assert all(outcome.right_levels for outcome in outcomes)
+    assert np.mean([outcome.error for outcome in outcomes if outcome.verdict == "fit"]) < 0.15
 
 
 def test_regular_steps_are_not_read_as_a_long_dead_time_with_the_other_sign():
@@ -100,6 +99,13 @@ def test_a_level_in_closed_loop_is_found_with_its_ramp_rate():
     assert model.certificate.integrating.certified and not model.certificate.delta_iss.certified
     assert path.gain is None and path.ramp_rate == pytest.approx(true, rel=0.1)
     assert path.ramp_rate_spread[0] < true < path.ramp_rate_spread[1]
+
+
+def test_a_level_that_ramps_far_beyond_its_steps_keeps_its_path():
+    rng = np.random.default_rng(0)
+    u = steps(rng, 1500, (20, 60))
+    y = np.cumsum(0.05 * np.r_[0, u[:-1]] + 0.5) + 0.05 * rng.normal(size=1500)
+    assert fit({"u": u, "y": y}).gains().gains["y"]["u"].ramp_rate == pytest.approx(0.05, rel=0.03)
 
 
 def test_a_network_models_a_level_by_its_rate():

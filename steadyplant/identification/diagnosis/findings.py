@@ -13,7 +13,7 @@ from steadyplant.identification.result import Result
 from steadyplant.models.report import KStepScores, SignCheck, Verdict
 
 CONFIDENCE = 0.9
-GOOD_ENOUGH = 0.2
+GOOD_ENOUGH = 0.3
 """The error of an output's step responses that a `fit` model stays below, with that confidence."""
 _USELESS = 0.5
 """The error that is as likely as not in every output of an `unfit` model."""

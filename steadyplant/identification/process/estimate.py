@@ -70,11 +70,18 @@ class Estimate:
     @classmethod
     def empty(cls, rows: Rows, prior: Prior, integrating: bool) -> Self:
         """No input acts, and the noise is white on top of a random walk."""
-        moves = np.diff(rows.output[rows.measured & rows.logged])
-        white = np.log(max(np.median(np.abs(moves)), 0.3 * moves.std(), _COARSE))
+        measured, span = rows.output[rows.measured & rows.logged], round(3 * prior.time)
+        # A level can ramp far beyond what any step does to it, so its deviation is no measure of detail.
+        least = (
+            _COARSE * np.clip((measured[span:] - measured[:-span]).std(), 0.02, 1)
+            if measured[2 * span :].size
+            else _COARSE
+        )
+        moves = np.diff(measured)
+        white = np.log(max(np.median(np.abs(moves)), 0.3 * moves.std(), least))
         colour = white + np.array([-3, -3] if integrating else [1, 0])
         noise = NoiseModel(np.array([white, *colour, -2, 2, 0]), integrating, prior.time)
-        return cls(rows, prior, noise, rows.measured)
+        return cls(rows, prior, noise, rows.measured, least_noise=least)
 
     @classmethod
     def by_output_error(cls, rows: Rows, prior: Prior, integrating: bool) -> Self:

@@ -93,7 +93,8 @@ class ProcessFit:
                 # All is noise until shown otherwise, or the first sections would be fitted to the drift.
                 own = [e.without_spikes().with_noise_fitted() for e in own]
             own = [with_noise_revised(task.swept(estimate, number), task.tick) for estimate in own]
-            best = max(map(_log_odds, own))
+            # A stable model that hardly settles within the log is no case against a level.
+            best = max(map(_log_odds, own)) if own[0].memory < first.longest / 10 else -np.inf
             return [e for e in own if _log_odds(e) > best - _BEATEN or not e.noise.integrating]
 
         for number in range(_SWEEPS):
