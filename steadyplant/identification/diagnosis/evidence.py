@@ -63,7 +63,9 @@ class Evidence:
         feedback = self._result.preliminaries.study.feedback
         driven, horizon = not (feedback or self._spec.gain_signs), 1 if feedback else self._spec.horizon
         return [
-            noise if i in self._definition.levels else choose_form(self._folds, i, noise, horizon, driven)
+            noise
+            if i in self._definition.levels or not self._result.journal.in_time(1.0, needed=False)
+            else choose_form(self._folds, i, noise, horizon, driven)
             for i, noise in enumerate(self._noise)
         ]
 

@@ -272,6 +272,17 @@ class Estimate:
         return replace(self, trusted=trusted)
 
     @property
+    def offset(self) -> float:
+        """That centres a stable free run on the log, after the transient. The likelihood hardly tells the
+        offset from the drift."""
+        rows = self.rows
+        age = np.arange(len(rows)) - rows.firsts
+        used = self.trusted & rows.logged & (age >= min(4 * self.memory, age.max() / 2))
+        return float(
+            self.outer[0] + (self.residual[used].mean() if used.any() and not self.noise.integrating else 0)
+        )
+
+    @property
     def bends(self) -> Array:
         """Of the output's curve, with zeros for those that it lacks."""
         return np.pad(self.outer, (0, len(self.prior.outer_width) - len(self.outer)))[1:]

@@ -171,7 +171,7 @@ class ProcessFit:
         bent = [i for i, estimate in enumerate(self.estimates) if len(estimate.outer) > 1]
         weights = dict(zip(("damping", "stiffness", "lead"), coefficients(sections), strict=True))
         weights |= {"gain": sections[:, GAIN], "fraction": fraction}
-        weights["offset"] = np.array([estimate.outer[0] for estimate in self.estimates])
+        weights["offset"] = np.array([estimate.offset for estimate in self.estimates])
         weights |= as_part(_curves(sections[curved, BENDS], self.task.ranges.T[inputs[curved]]), "input")
         bends, spans = [self.estimates[i].bends for i in bent], [self.estimates[i].span for i in bent]
         weights |= as_part(_curves(np.array(bends), np.array(spans)), "output")

@@ -187,8 +187,8 @@ class _Chains:
 def sample(estimate: Estimate, curves: bool, seed: int, tick: Callable[[], bool]) -> Draws:
     """Once `tick` is false the chains stay where they are, which at first is Laplace's approximation."""
     inputs = np.r_[estimate.inputs, np.setdiff1d(np.flatnonzero(estimate.rows.signs != 0), estimate.inputs)]
-    if not len(inputs):
-        return Draws(inputs, np.empty((DRAWS, 0, PARAMETERS)), np.tile(estimate.outer, (DRAWS, 1)))
+    if not len(estimate.inputs) and not (len(inputs) and tick()):
+        return Draws(estimate.inputs, np.empty((DRAWS, 0, PARAMETERS)), np.tile(estimate.outer, (DRAWS, 1)))
     affordable = _WORK / (len(estimate.rows) * len(inputs) * (len(inputs) + 40))
     count = 32 if affordable > 400 else 16 if affordable > 100 else 8
     chains, drawn = _Chains(estimate, curves, inputs, count, seed, tick), []
