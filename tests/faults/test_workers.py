@@ -13,6 +13,7 @@ LONG = 6
 """Seconds of training that include a checkpoint."""
 
 
+@pytest.mark.one_set_up
 def test_a_killed_worker_s_job_resumes_from_its_checkpoint(site):
     accepted = site.submit(LONG)
     worker, process = site.started(accepted)
@@ -28,6 +29,7 @@ def test_a_killed_worker_s_job_resumes_from_its_checkpoint(site):
     assert job["history"]["fraction"][: len(reached)] == reached
 
 
+@pytest.mark.one_set_up("scaled")
 def test_nothing_is_lost_when_everything_is_killed(site):
     finished = site.submit()
     site.succeeds_once(finished)
@@ -45,6 +47,7 @@ def test_nothing_is_lost_when_everything_is_killed(site):
     assert site.api.get(f"/v1/models/{finished['id']}/file").content == file
 
 
+@pytest.mark.one_set_up("scaled")
 def test_a_frozen_worker_that_wakes_stores_nothing(site):
     spare = None if site.postgres else site.start("worker")
     accepted = site.submit(3)
@@ -64,6 +67,7 @@ def test_a_frozen_worker_that_wakes_stores_nothing(site):
         spare.wait()
 
 
+@pytest.mark.one_set_up
 def test_a_job_that_keeps_killing_its_worker_fails_and_the_queue_moves_on(site):
     poison = site.submit(LONG)
     site.started(poison, attempt=1)[1].kill()

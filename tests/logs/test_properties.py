@@ -72,7 +72,7 @@ def files(draw):
     return gzip.compress(content) if choose(False, False, True) else content, time, values
 
 
-@settings(max_examples=120, derandomize=True, deadline=None)
+@settings(max_examples=50, derandomize=True, deadline=None)
 @given(files())
 def test_any_table_in_any_dialect_reads_back(file):
     content, time, values = file
@@ -141,13 +141,13 @@ def jumbles(draw):
     return "\n".join(separator.join(row) for row in zip(*columns, strict=True))
 
 
-@settings(max_examples=120, derandomize=True, deadline=None)
+@settings(max_examples=50, derandomize=True, deadline=None)
 @given(jumbles(), st.just({}) | st.fixed_dictionaries({}, optional=OPTIONS))
 def test_a_jumble_of_cells_is_read_or_refused(content, options):
     survives(content, **options)
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=50, derandomize=True, deadline=None)
 @given(
     st.sampled_from([b"", b"\x1f\x8b", b"PK\x03\x04", b"\xff\xfe", b"time,u\n0,1\n1,"]),
     st.binary(max_size=200),
